@@ -42,6 +42,7 @@ const (
 	FormatMQTT Format = iota
 	FormatAMQP
 	FormatHTTP
+	FormatSMF
 	formatCount
 )
 
@@ -89,6 +90,9 @@ type Message struct {
 	DeliverToOne bool
 	// Deadline is when the lifetime ends. It is fixed once, on arrival.
 	Deadline Millis
+	// NotBefore holds the message back in its endpoints until then. It is not set
+	// on one that was read from the spool.
+	NotBefore Millis
 
 	Format Format
 	// Header and Payload are laid out as package translate says for Format.

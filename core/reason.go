@@ -69,6 +69,11 @@ const (
 	TransactionTooLarge
 	// RolledBack is a message of a transaction that did not commit.
 	RolledBack
+	// NameInUse refuses a client the name that another in its VPN has.
+	NameInUse
+	// UnknownSeries is a publisher flow or transacted session that cannot be resumed.
+	UnknownSeries
+	SubscriptionNotFound
 
 	// ReasonCount is the number of reasons, for tables indexed by them.
 	ReasonCount
@@ -117,6 +122,9 @@ var reasonText = [ReasonCount]string{
 	TooManyTransactions:       "too many transactions",
 	TransactionTooLarge:       "transaction too large",
 	RolledBack:                "rolled back",
+	NameInUse:                 "client name in use",
+	UnknownSeries:             "nothing to resume",
+	SubscriptionNotFound:      "subscription not found",
 }
 
 func (r Reason) Error() string {
