@@ -59,7 +59,17 @@ type Server struct {
 	Log    zerolog.Logger
 }
 
-// Serve is a protocols.Serve.
+// Serve is a protocols.Serve for TCP.
 func (s *Server) Serve(ctx context.Context, ln net.Listener, vpn string) {
-	wire.Serve(ctx, ln, s.Log, func(w *wire.Conn) { newConn(s, vpn, w).serve() })
+	wire.Serve(ctx, ln, s.Log, s.handler(vpn))
+}
+
+// ServeWebSocket is a protocols.Serve for WebSocket. Clients that predate the
+// standard's binding offer only the subprotocols after the first.
+func (s *Server) ServeWebSocket(ctx context.Context, ln net.Listener, vpn string) {
+	wire.ServeWebSocket(ctx, ln, s.Log, []string{"amqp", "AMQPWSB10", "binary"}, s.handler(vpn))
+}
+
+func (s *Server) handler(vpn string) func(*wire.Conn) {
+	return func(w *wire.Conn) { newConn(s, vpn, w).serve() }
 }
