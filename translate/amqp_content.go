@@ -9,6 +9,7 @@ import (
 	"sluice/translate/amqptype"
 )
 
+// amqpContent leaves a map or stream body as its sections.
 func amqpContent(m *core.Message) core.Content {
 	var (
 		c           core.Content
@@ -68,13 +69,9 @@ func readBody(c *core.Content, sections []byte, messageType int8) {
 			c.Body = append(c.Body, r.Binary()...)
 		}
 	case amqptype.AMQPSequence:
-		array := appendJSONElements([]byte{'['}, &r, r.EnterList())
-		for nextSection(&r) == amqptype.AMQPSequence {
-			array = appendJSONElements(array, &r, r.EnterList())
-		}
-		setJSONBody(c, core.BodyStream, append(array, ']'))
+		c.Kind, c.Body = core.BodyStream, sections
 	case amqptype.AMQPValue:
-		readValueBody(c, &r)
+		readValueBody(c, &r, sections)
 	}
 	switch {
 	case c.Kind != core.BodyBytes:
@@ -92,7 +89,7 @@ func nextSection(r *amqptype.Reader) uint64 {
 	return r.Descriptor().Code
 }
 
-func readValueBody(c *core.Content, r *amqptype.Reader) {
+func readValueBody(c *core.Content, r *amqptype.Reader, sections []byte) {
 	switch skipDescriptors(r) {
 	case amqptype.Null, amqptype.Binary:
 		c.Body = r.Binary()
@@ -103,9 +100,9 @@ func readValueBody(c *core.Content, r *amqptype.Reader) {
 			c.Kind = core.BodyText
 		}
 	case amqptype.Map:
-		setJSONBody(c, core.BodyMap, appendJSON(nil, r))
+		c.Kind, c.Body = core.BodyMap, sections
 	case amqptype.List, amqptype.Array:
-		setJSONBody(c, core.BodyStream, appendJSON(nil, r))
+		c.Kind, c.Body = core.BodyStream, sections
 	default:
 		setJSONBody(c, core.BodyText, appendJSON(nil, r))
 	}

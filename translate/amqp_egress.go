@@ -7,6 +7,7 @@ import (
 
 	"sluice/core"
 	"sluice/translate/amqptype"
+	"sluice/translate/sdt"
 )
 
 // AMQPDelivery is what differs between deliveries of one message.
@@ -51,7 +52,7 @@ func AppendAMQP(b []byte, m *core.Message, delivery AMQPDelivery, now core.Milli
 // convertToAMQP splits the sections just before the body's own bytes, which
 // saves copying them.
 func convertToAMQP(m *core.Message) core.Encoding {
-	c := Content(m)
+	c := decode(m)
 	if c.MessageID == "" {
 		c.MessageID = brokerMessageID(m)
 	}
@@ -62,9 +63,17 @@ func convertToAMQP(m *core.Message) core.Encoding {
 	b = appendJMSAnnotations(b, m.Destination, &c)
 	b = appendProperties(b, m.Destination, &c, &properties)
 	b = appendApplicationProperties(b, application)
-	if c.Kind == core.BodyText {
+	switch c.Kind {
+	case core.BodyMap, core.BodyStream:
+		section := amqptype.AMQPValue
+		if c.Kind == core.BodyStream {
+			section = amqptype.AMQPSequence
+		}
+		item, _ := sdt.Parse(c.Body) // Only SMF has such bodies too.
+		return core.Encoding{Header: b, Payload: appendSDTAsAMQP(amqptype.AppendDescriptor(nil, section), item)}
+	case core.BodyText:
 		b = amqptype.AppendStringPrefix(amqptype.AppendDescriptor(b, amqptype.AMQPValue), len(c.Body))
-	} else {
+	default:
 		b = amqptype.AppendBinaryPrefix(amqptype.AppendDescriptor(b, amqptype.Data), len(c.Body))
 	}
 	return core.Encoding{Header: b, Payload: c.Body}
@@ -99,6 +108,11 @@ func splitProperties(all []core.Property) (fields amqpProperties, rest []core.Pr
 	return fields, rest
 }
 
+// jmsMessageTypes has the value of x-opt-jms-msg-type for each kind of body.
+var jmsMessageTypes = [...]int8{
+	core.BodyBytes: jmsBytesMessage, core.BodyText: jmsTextMessage, core.BodyMap: 2, core.BodyStream: 4, core.BodyObject: jmsObjectMessage,
+}
+
 // appendJMSAnnotations tells a JMS consumer what it would otherwise guess.
 // Qpid JMS accepts these as signed bytes only.
 func appendJMSAnnotations(b []byte, to core.Destination, c *core.Content) []byte {
@@ -109,11 +123,7 @@ func appendJMSAnnotations(b []byte, to core.Destination, c *core.Content) []byte
 	if c.ReplyTo.Name != "" {
 		annotate(annotationReplyTo, int8(nodeKindOf(c.ReplyTo)-1))
 	}
-	if c.Kind == core.BodyText {
-		annotate(annotationMessageType, jmsTextMessage)
-	} else {
-		annotate(annotationMessageType, jmsBytesMessage)
-	}
+	annotate(annotationMessageType, jmsMessageTypes[c.Kind])
 	return amqptype.EndMap(b, start)
 }
 

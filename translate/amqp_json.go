@@ -2,10 +2,24 @@ package translate
 
 import (
 	"encoding/json"
+	"iter"
 	"math"
 
 	"sluice/translate/amqptype"
 )
+
+// amqpBodyAsJSON converts body sections that are a map, a list or sequences.
+func amqpBodyAsJSON(sections []byte) []byte {
+	r := amqptype.NewReader(sections)
+	if nextSection(&r) == amqptype.AMQPValue {
+		return appendJSON(nil, &r)
+	}
+	array := []byte{'['}
+	for more := true; more; more = nextSection(&r) == amqptype.AMQPSequence {
+		array = appendJSONElements(array, &r, r.EnterList())
+	}
+	return append(array, ']')
+}
 
 // appendJSON reads any value and appends it as JSON.
 func appendJSON(b []byte, r *amqptype.Reader) []byte {
@@ -35,23 +49,31 @@ func appendJSONElements(b []byte, r *amqptype.Reader, outer amqptype.Scope) []by
 
 func appendJSONObject(b []byte, r *amqptype.Reader) []byte {
 	b = append(b, '{')
-	outer := r.EnterMap()
-	for r.More() {
-		// Quoting a key that is itself JSON would double its size at each level
-		// of nesting, so such an entry is left out.
-		if t := skipDescriptors(r); t == amqptype.List || t == amqptype.Map || t == amqptype.Array {
-			r.Skip()
-			r.Skip()
-			continue
-		}
+	for key := range textKeys(r) {
 		if b[len(b)-1] != '{' {
 			b = append(b, ',')
 		}
-		b = appendJSONScalar(b, propertyText(readPropertyValue(r)))
-		b = appendJSON(append(b, ':'), r)
+		b = appendJSON(append(appendJSONScalar(b, key), ':'), r)
 	}
-	r.Leave(outer)
 	return append(b, '}')
+}
+
+// textKeys reads a map and yields each key as text, with r at its value, which
+// the caller reads.
+func textKeys(r *amqptype.Reader) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		defer r.Leave(r.EnterMap())
+		for r.More() {
+			// Quoting a key that is itself JSON would double its size at each level
+			// of nesting, so such an entry is left out.
+			if t := skipDescriptors(r); t == amqptype.List || t == amqptype.Map || t == amqptype.Array {
+				r.Skip()
+				r.Skip()
+			} else if !yield(propertyText(readPropertyValue(r))) {
+				return
+			}
+		}
+	}
 }
 
 func appendJSONScalar(b []byte, value any) []byte {

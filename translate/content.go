@@ -15,6 +15,7 @@ const (
 	mediaText       = "text/plain"
 	mediaBytes      = "application/octet-stream"
 	mediaJSON       = "application/json"
+	mediaXML        = "application/xml"
 	mediaJavaObject = "application/x-java-serialized-object"
 )
 
@@ -22,7 +23,23 @@ const (
 // may point into m and must not be changed. A body of kind core.BodyText is
 // always UTF-8.
 func Content(m *core.Message) core.Content {
+	c := decode(m)
+	switch {
+	case c.Kind != core.BodyMap && c.Kind != core.BodyStream:
+	case m.Format == core.FormatSMF:
+		setJSONBody(&c, c.Kind, sdtJSON(c.Body))
+	default:
+		setJSONBody(&c, c.Kind, amqpBodyAsJSON(c.Body))
+	}
+	return c
+}
+
+// decode is Content, except that a map or stream body stays in m's encoding: an
+// SDT item, or AMQP's body sections.
+func decode(m *core.Message) core.Content {
 	switch m.Format {
+	case core.FormatSMF:
+		return smfContent(m)
 	case core.FormatAMQP:
 		return amqpContent(m)
 	case core.FormatHTTP:

@@ -32,4 +32,12 @@
 //	2 Content-Encoding       6 Solace-Reply-To-Destination
 //	3 Solace-Message-ID      7 Solace-User-Property-<name>
 //	4 Solace-Correlation-ID
+//
+// core.FormatSMF: Header is a run of records, each a tag byte and a value after
+// its length as an unsigned varint. Values are those of the frame's parameters,
+// and a plain message has none. Payload is the whole body, which includes the
+// binary metadata. The tags are:
+//
+//	1 eliding eligible, with an empty value    3 TraceContext
+//	2 UserData                                 4 ContentSummary
 package translate

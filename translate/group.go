@@ -5,11 +5,16 @@ import (
 
 	"sluice/core"
 	"sluice/translate/amqptype"
+	"sluice/translate/smfbody"
 )
 
 // MayHaveGroupID reports, at a small part of Content's cost, whether m may have
 // the property JMSXGroupID. If it says no, m has none.
 func MayHaveGroupID(m *core.Message) bool {
+	if m.Format == core.FormatSMF {
+		metadata := smfSections(m).Metadata
+		return bytes.Contains(metadata, []byte(smfbody.KeyPartitionKey)) || bytes.Contains(metadata, []byte(propertyGroupID))
+	}
 	if bytes.Contains(m.Header, []byte(propertyGroupID)) {
 		return true
 	}

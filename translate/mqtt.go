@@ -31,14 +31,9 @@ func convertToMQTT(m *core.Message) core.Encoding {
 	}
 	if c.ReplyTo.Name != "" {
 		block, _ = mqttprop.AppendData(block, mqttprop.ResponseTopic, core.TopicToMQTT(c.ReplyTo.Topic()))
-		// A requester that sets only a message id expects it back as the reply's
-		// correlation id, and an MQTT responder echoes only Correlation Data.
-		if c.CorrelationID == nil && c.MessageID != "" {
-			c.CorrelationID = []byte(c.MessageID)
-		}
 	}
-	if c.CorrelationID != nil {
-		block, _ = mqttprop.AppendData(block, mqttprop.CorrelationData, c.CorrelationID)
+	if id := correlationToEcho(&c); id != nil {
+		block, _ = mqttprop.AppendData(block, mqttprop.CorrelationData, id)
 	}
 	for _, p := range c.Properties {
 		block, _ = mqttprop.AppendUser(block, p.Name, propertyText(p.Value))
