@@ -9,7 +9,7 @@ import (
 )
 
 var vpnServices = map[Service]*config.Service{
-	MQTT: config.MQTT, MQTTWebSocket: config.MQTTWebSocket, AMQP: config.AMQP, REST: config.REST,
+	MQTT: config.MQTT, MQTTWebSocket: config.MQTTWebSocket, AMQP: config.AMQP, AMQPWebSocket: config.AMQPWebSocket, REST: config.REST,
 }
 
 var defaultVPN = config.At(config.VPN, config.DefaultName)
@@ -28,13 +28,11 @@ func (b *Broker) prepareDefaultVPN(edit *config.Edit, firstBoot bool) error {
 		return nil
 	}
 	changes := config.Values{}
-	for _, name := range []Service{MQTT, MQTTWebSocket, AMQP, REST} {
+	for _, name := range []Service{MQTT, MQTTWebSocket, AMQP, AMQPWebSocket, REST} {
 		service := vpnServices[name]
-		port, given := b.opts.Ports[name]
+		port, chosen := b.opts.port(name)
 		switch {
-		case given:
-		case firstBoot:
-			port = name.DefaultPort()
+		case chosen || firstBoot:
 		case service.Enabled.Of(vpn):
 			port = Port(service.Port.Of(vpn))
 		default:

@@ -20,11 +20,9 @@ func Example() {
 	defer os.RemoveAll(dir)
 
 	broker, err := sluice.Start(sluice.Options{
-		DataDir: dir,
-		Ports: map[sluice.Service]sluice.Port{
-			sluice.MQTT: sluice.AnyPort, sluice.MQTTWebSocket: sluice.PortOff,
-			sluice.AMQP: sluice.PortOff, sluice.REST: sluice.PortOff, sluice.Management: sluice.PortOff,
-		},
+		DataDir:         dir,
+		Ports:           map[sluice.Service]sluice.Port{sluice.MQTT: sluice.AnyPort},
+		OnlyListedPorts: true,
 	})
 	if err != nil {
 		log.Fatal(err)

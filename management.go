@@ -1,16 +1,13 @@
 package sluice
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"sluice/protocols"
 	"sluice/protocols/admin"
 )
 
@@ -18,10 +15,7 @@ const adminPasswordFile = "admin-password"
 
 // startManagement opens the management port, which is not ready until it has a broker.
 func (b *Broker) startManagement() error {
-	port, given := b.opts.Ports[Management]
-	if !given {
-		port = Management.DefaultPort()
-	} else if port == PortOff {
+	if port, _ := b.opts.port(Management); port == PortOff {
 		return nil
 	}
 	password, passwordFile := b.opts.AdminPassword, ""
@@ -32,25 +26,11 @@ func (b *Broker) startManagement() error {
 			return err
 		}
 	}
-	ln, opened, err := protocols.Listen(string(Management), netip.AddrPortFrom(b.opts.Listen, uint16(port)))
-	if err != nil {
-		return &PortError{Management, err}
-	}
-	b.managementAddress = netip.AddrPortFrom(b.opts.Listen, opened)
 	b.management.Password, b.management.Log = password, b.opts.Log
-
-	ctx, stop := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		b.management.Serve(ctx, ln)
-	}()
-	b.onStop(func() {
-		stop()
-		<-stopped
-	})
-
-	event := b.opts.Log.Info().Str("service", string(Management)).Stringer("address", b.managementAddress).Str("user", admin.Username)
+	if _, err := b.serveShared(Management, b.management.Serve); err != nil {
+		return err
+	}
+	event := b.opts.Log.Info().Str("service", string(Management)).Stringer("address", b.shared[Management]).Str("user", admin.Username)
 	if passwordFile != "" {
 		event.Str("passwordFile", passwordFile)
 	}

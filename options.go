@@ -13,18 +13,26 @@ const DefaultDataDir = "sluice-data"
 // Service names something that a broker listens for.
 type Service string
 
-// Services. All but Management exist once per message VPN.
+// Services. All message VPNs share the SMF ones and Management, and have their own
+// of the others.
 const (
+	SMF           Service = "SMF"
+	SMFCompressed Service = "compressed SMF"
+	SMFWebSocket  Service = "SMF over WebSocket"
 	MQTT          Service = "MQTT"
 	MQTTWebSocket Service = "MQTT over WebSocket"
 	AMQP          Service = "AMQP"
+	AMQPWebSocket Service = "AMQP over WebSocket"
 	REST          Service = "REST"
 	Management    Service = "management"
 )
 
 // DefaultPort returns the port that a service has on first boot.
 func (s Service) DefaultPort() Port {
-	return map[Service]Port{MQTT: 1883, MQTTWebSocket: 8000, AMQP: 5672, REST: 9000, Management: 8080}[s]
+	return map[Service]Port{
+		SMF: 55555, SMFCompressed: 55003, SMFWebSocket: 8008, MQTT: 1883, MQTTWebSocket: 8000,
+		AMQP: 5672, AMQPWebSocket: 8672, REST: 9000, Management: 8080,
+	}[s]
 }
 
 // Port is a TCP port from 1 to 65535, or AnyPort or PortOff.
@@ -44,9 +52,11 @@ type Options struct {
 	DataDir string
 	// Listen is the address of every listener, by default 127.0.0.1.
 	Listen netip.Addr
-	// Ports changes the ports of management and of the VPN "default". The VPN's
+	// Ports changes the shared ports and those of the VPN "default". The VPN's
 	// are part of its stored configuration, so they stay changed.
 	Ports map[Service]Port
+	// OnlyListedPorts turns off every service that is not in Ports.
+	OnlyListedPorts bool
 	// AllowAnonymous admits clients without a password even though Listen is not
 	// a loopback address.
 	AllowAnonymous bool
@@ -58,4 +68,14 @@ type Options struct {
 	MQTTKeepAlive time.Duration
 	// Log receives the broker's log.
 	Log zerolog.Logger
+}
+
+// port returns a service's, and whether the options chose it or it is the default.
+func (o *Options) port(service Service) (port Port, chosen bool) {
+	if port, listed := o.Ports[service]; listed {
+		return port, true
+	} else if o.OnlyListedPorts {
+		return PortOff, true
+	}
+	return service.DefaultPort(), false
 }

@@ -1,9 +1,9 @@
 // Package sluice embeds the Sluice event broker in a Go program. It is the same
-// broker that `sluice serve` runs: MQTT, AMQP 1.0 and REST clients share one
+// broker that `sluice serve` runs: SMF, MQTT, AMQP 1.0 and REST clients share one
 // topic space and one set of durable queues.
 //
-// This package is the module's public Go API. The others are the broker's parts,
-// and may change in any release.
+// The module's public Go API is this package, sluice/protocols/smf/client, and the
+// types of sluice/core that they expose. The rest may change in any release.
 package sluice
 
 import (
@@ -44,9 +44,9 @@ func (e *PortError) Unwrap() error { return e.Err }
 type Broker struct {
 	opts       Options
 	management admin.Server
-	// managementAddress is not valid if the port is off.
-	managementAddress netip.AddrPort
-	listeners         *protocols.Listeners
+	// shared has the open ports that belong to no VPN.
+	shared    map[Service]netip.AddrPort
+	listeners *protocols.Listeners
 
 	// undo stops the parts, last started first.
 	undo     []func() error
@@ -64,7 +64,7 @@ func Start(opts Options) (*Broker, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	b := &Broker{opts: opts, stopping: make(chan struct{}), done: make(chan struct{})}
+	b := &Broker{opts: opts, shared: map[Service]netip.AddrPort{}, stopping: make(chan struct{}), done: make(chan struct{})}
 	store, err := b.openSpool()
 	if err == nil {
 		err = b.serve(store)
@@ -138,10 +138,12 @@ func (b *Broker) serve(store *spool.Spool) error {
 	b.onStop(r.Close)
 
 	mqttServer := &mqtt.Server{Router: r, Log: log, KeepAliveSeconds: uint16(b.opts.MQTTKeepAlive / time.Second)}
+	amqpServer := &amqp.Server{Router: r, Log: log}
 	b.listeners = protocols.NewListeners(b.opts.Listen, map[*config.Service]protocols.Serve{
 		config.MQTT:          mqttServer.Serve,
 		config.MQTTWebSocket: mqttServer.ServeWebSocket,
-		config.AMQP:          (&amqp.Server{Router: r, Log: log}).Serve,
+		config.AMQP:          amqpServer.Serve,
+		config.AMQPWebSocket: amqpServer.ServeWebSocket,
 		config.REST:          (&rest.Server{Router: r, Log: log}).Serve,
 	}, log)
 	b.onStop(b.listeners.Close)
@@ -164,11 +166,11 @@ func (b *Broker) serve(store *spool.Spool) error {
 	return nil
 }
 
-// Address returns where a service of the VPN "default", or management, listens.
+// Address returns where a shared service, or one of the VPN "default", listens.
 // The result is not valid if it is off.
 func (b *Broker) Address(service Service) netip.AddrPort {
-	if service == Management {
-		return b.managementAddress
+	if vpnServices[service] == nil {
+		return b.shared[service]
 	}
 	address, _ := b.listeners.Address(config.DefaultName, vpnServices[service])
 	return address

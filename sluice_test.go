@@ -18,7 +18,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var services = []sluice.Service{sluice.MQTT, sluice.MQTTWebSocket, sluice.AMQP, sluice.REST, sluice.Management}
+var services = []sluice.Service{
+	sluice.MQTT, sluice.MQTTWebSocket, sluice.AMQP, sluice.AMQPWebSocket, sluice.REST, sluice.Management,
+}
 
 func options(t *testing.T) sluice.Options {
 	opts := sluice.Options{DataDir: t.TempDir(), Ports: map[sluice.Service]sluice.Port{}}

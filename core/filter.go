@@ -53,12 +53,14 @@ type Filter struct {
 
 // ParseFilter parses a subscription, or returns an error wrapping InvalidFilter.
 // "$share/<group>/<filter>" in MQTT and "#share/<group>/<filter>" in SMF are
-// shared subscriptions.
+// shared subscriptions. A leading "#noexport/" in SMF changes nothing that matches.
 func ParseFilter(syntax Syntax, text string) (Filter, error) {
 	f := Filter{text: text, syntax: syntax}
 	parseLevel, sharePrefix := parseSMFLevel, "#share/"
 	if syntax == MQTT {
 		parseLevel, sharePrefix = parseMQTTLevel, "$share/"
+	} else {
+		text = strings.TrimPrefix(text, "#noexport/")
 	}
 	if rest, shared := strings.CutPrefix(text, sharePrefix); shared {
 		f.share, text, _ = strings.Cut(rest, "/")

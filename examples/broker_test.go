@@ -38,8 +38,9 @@ func start() *broker {
 		DataDir: dir, AdminPassword: adminPassword,
 		Ports: map[sluice.Service]sluice.Port{
 			sluice.AMQP: sluice.AnyPort, sluice.MQTT: sluice.AnyPort, sluice.REST: sluice.AnyPort,
-			sluice.Management: sluice.AnyPort, sluice.MQTTWebSocket: sluice.PortOff,
+			sluice.Management: sluice.AnyPort, sluice.SMF: sluice.AnyPort,
 		},
+		OnlyListedPorts: true,
 	}))
 	b.atStop(func() {
 		b.http.CloseIdleConnections()

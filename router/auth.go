@@ -11,7 +11,7 @@ import (
 
 // Login is who a connection says it is.
 type Login struct {
-	// VPN is chosen by the port that the client connected to.
+	// VPN is named by the client, or by the port that it connected to.
 	VPN string
 	// Username may be empty or unknown, and then stands for the VPN's default one.
 	Username string
@@ -19,6 +19,11 @@ type Login struct {
 	// Priority ranks the client for deliver-to-one messages, from 1, the highest
 	// and the default, to 4.
 	Priority int
+	// Service, if set, is the VPN's attribute that must be on for as long as the
+	// client stays. It is for a port that all VPNs share.
+	Service *config.Setting[bool]
+	// Compressed says that the connection is.
+	Compressed bool
 }
 
 // Connect authenticates a connection and admits it to its VPN. Every client of
@@ -35,7 +40,12 @@ func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 	}
 	c := newClient(v, peer, settings.Child(config.ClientProfile, config.UsernameProfile.Of(user)))
 	c.username, c.ownsEndpoints = user.Name, config.UsernameOwnsEndpoints.Of(user)
-	c.priority = max(1, min(login.Priority, 4))
+	c.priority, c.service = max(1, min(login.Priority, 4)), login.Service
+	if login.Compressed {
+		if err := c.allows(config.ProfileCompression); err != nil {
+			return nil, err
+		}
+	}
 	return v.admit(c)
 }
 
@@ -126,6 +136,8 @@ func (v *vpn) admits(c *Client) error {
 		return core.ShuttingDown
 	case v.stopped.Load() || !config.VPNEnabled.Of(settings):
 		return core.VPNUnavailable
+	case c.service != nil && !c.service.Of(settings):
+		return core.VPNUnavailable.With("it does not have %s", c.service.Name)
 	case c.username == "":
 	case user == nil || !config.UsernameEnabled.Of(user) || config.UsernameProfile.Of(user) != c.profile.Name:
 		return core.NotAuthorized.With("the client username was disabled or changed")
@@ -153,11 +165,20 @@ func (c *Client) mayPublish(m *core.Message) error {
 
 // maySubscribe authorizes a subscription, which above QoS 0 needs an endpoint of that durability.
 func (c *Client) maySubscribe(sub *Subscription, durable bool) error {
-	if sub.Filter.Share() != "" && !config.ProfileShare.Of(c.profile) {
-		return core.SharedSubscriptionsDenied.With("client profile %q does not have %s", c.profile.Name, config.ProfileShare.Name)
+	if sub.Filter.Share() != "" {
+		if err := c.mayShare(); err != nil {
+			return err
+		}
 	}
 	if sub.QoS > core.AtMostOnce {
 		return cmp.Or(c.allows(config.ProfileReceive), c.mayCreate(durable))
+	}
+	return nil
+}
+
+func (c *Client) mayShare() error {
+	if !config.ProfileShare.Of(c.profile) {
+		return core.SharedSubscriptionsDenied.With("client profile %q does not have %s", c.profile.Name, config.ProfileShare.Name)
 	}
 	return nil
 }
@@ -172,9 +193,15 @@ func (c *Client) mayCreate(durable bool) error {
 
 // needs returns an error unless the client has that right to a configured endpoint.
 func (c *Client) needs(right config.Permission, o *config.Object) error {
-	owner := c.ownsEndpoints || c.username != "" && c.username == config.QueueOwner.Of(o)
-	if has := config.PermissionOf(o); !owner && has < right {
+	if has := c.rights(o); has < right {
 		return core.NotAuthorized.With("%s %q has permission %q, and this needs %q", o.Kind.Noun, o.Name, has, right)
 	}
 	return nil
+}
+
+func (c *Client) rights(endpoint *config.Object) config.Permission {
+	if c.ownsEndpoints || c.username != "" && c.username == config.QueueOwner.Of(endpoint) {
+		return config.Delete
+	}
+	return config.PermissionOf(endpoint)
 }

@@ -103,6 +103,7 @@ func (b *batch) load(q *queue, deliveries []Delivery, lost func(state.Seq)) ([]D
 	}
 	for i := range deliveries {
 		d := &deliveries[i]
+		d.Promoted = d.Message.Mode == core.Direct
 		d.Message.Deadline, d.Message.Death, d.Message.Mode = d.entry.Deadline(), d.death, max(d.Message.Mode, core.NonPersistent)
 	}
 	return deliveries, nil

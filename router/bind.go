@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"strings"
 
 	"sluice/core"
 	"sluice/core/config"
@@ -17,11 +18,14 @@ type BindOptions struct {
 	// Selector is a JMS condition that messages must meet. A queue keeps the
 	// others for other consumers; a subscription never takes them in.
 	Selector string
-	// NoLocal keeps the client's own messages from a subscription.
+	// NoLocal keeps the client's own messages from a subscription, a topic endpoint
+	// or a temporary queue.
 	NoLocal bool
 	// DeliverAlways gives a direct subscription a copy of each deliver-to-one
 	// message, besides the one that is chosen.
 	DeliverAlways bool
+	// CreateIfMissing has BindQueue start with EnsureQueue.
+	CreateIfMissing bool
 }
 
 // CheckQueue returns an error unless the client's VPN has the named queue.
@@ -32,9 +36,16 @@ func (c *Client) CheckQueue(name string) error {
 
 // BindQueue starts consuming from a queue.
 func (c *Client) BindQueue(name string, opts BindOptions) (Source, error) {
+	if opts.CreateIfMissing {
+		if err := c.EnsureQueue(name); err != nil {
+			return nil, err
+		}
+	}
 	q, err := c.endpointToBind(config.Queue, name)
 	if err != nil {
 		return nil, err
+	} else if opts.NoLocal && !strings.HasPrefix(name, core.TemporaryPrefix) {
+		return nil, core.InvalidRequest.With("no-local would keep messages from a durable queue's other consumers")
 	}
 	f := &flow{wake: opts.Wake, client: c}
 	q.mu.Lock()
@@ -49,8 +60,25 @@ func (c *Client) BindQueue(name string, opts BindOptions) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.bound(f, opts.NoLocal), nil
+}
+
+// bound makes a source of a flow that is attached to a configured endpoint.
+func (c *Client) bound(f *flow, noLocal bool) Source {
+	q, routes := f.queue, &c.vpn.routes
 	c.hold(q)
-	return c.track(&boundSource{Source: f, client: c, flow: f}), nil
+	s := &boundSource{Source: f, client: c, flow: f}
+	if noLocal {
+		routes.change(func() { q.subscriber.notFrom = c })
+		s.undo = func() {
+			routes.change(func() {
+				if q.subscriber.notFrom == c {
+					q.subscriber.notFrom = nil
+				}
+			})
+		}
+	}
+	return c.track(s)
 }
 
 // admitConsumer decides on, and counts, a bind to a configured endpoint. The caller holds mu.
@@ -122,7 +150,7 @@ func (c *Client) BindDirect(filter core.Filter, opts BindOptions) (Source, error
 	buffer := &directBuffer{client: c, limit: int64(c.DirectBufferBytes())}
 	s.sub.owner.outlet, s.sub.always = &outlet{sink: buffer, wake: opts.Wake, priority: c.priority}, opts.DeliverAlways
 	if s.Source = buffer; s.sub.group != nil {
-		s.Source = &directMember{directBuffer: buffer, group: s.sub.group, wake: opts.Wake}
+		s.Source = &directMember{directBuffer: buffer, tap: tap{group: s.sub.group, wake: opts.Wake}}
 	}
 	return s.subscribe(), nil
 }

@@ -44,7 +44,9 @@ func (c *Client) Browse(name string, opts BindOptions) (*Browser, error) {
 	return b, nil
 }
 
-// Take implements Source. It passes over messages that have expired.
+// Take implements Source. It passes over messages that have expired, and those
+// that wait for their publisher's delivery time, as JMS requires. A queue's own
+// delays hide nothing.
 func (b *Browser) Take(credit, maxBytes int) ([]Delivery, error) {
 	q, credit := b.queue, max(0, credit)
 	for range sieveRounds {
@@ -86,7 +88,7 @@ func (b *Browser) gather(into *batch, credit, maxBytes int) (more bool, err erro
 				break
 			}
 			b.next, seen = e.Seq+1, seen+1
-			if !q.expired(ep, claim{deadline: e.Deadline()}, now) {
+			if early := e.Failures() == 0 && ep.NotBefore(e.Seq) > now.Plus(ep.Settings.DelayMillis); !early && !q.expired(ep, claim{deadline: e.Deadline()}, now) {
 				into.add(q.describe(ep, e, q.line.pasts[e.Seq]))
 			}
 		}

@@ -34,6 +34,10 @@ type Client struct {
 	maySendGuaranteed bool
 	rejectsUnmatched  bool
 	priority          int
+	// service is the Login's.
+	service *config.Setting[bool]
+	// name is empty unless SetName gave one. Changing it needs vpn.mu.
+	name string
 
 	// self is the subscriber whose no-local subscriptions skip this client's
 	// messages, and id its name; both come with a session.
@@ -45,6 +49,8 @@ type Client struct {
 	// transactions are the open ones, and transactedBytes what they hold.
 	transactions    []*Transaction
 	transactedBytes int
+	series          []*Series
+	subscriber      *Subscriber
 
 	mu      sync.Mutex
 	sources map[Source]struct{}
@@ -80,6 +86,13 @@ func (c *Client) Close() {
 	if c.publisher != nil {
 		c.publisher.close()
 	}
+	for len(c.series) > 0 {
+		c.series[0].Release()
+	}
+	if c.subscriber != nil {
+		c.subscriber.close()
+		c.subscriber = nil
+	}
 	c.mu.Lock()
 	sources := slices.Collect(maps.Keys(c.sources))
 	c.mu.Unlock()
@@ -92,6 +105,7 @@ func (c *Client) Close() {
 	c.vpn.mu.Lock()
 	defer c.vpn.mu.Unlock()
 	delete(c.vpn.clients, c)
+	c.dropName()
 }
 
 // roomForSource comes before any step of a bind that changes something.

@@ -62,7 +62,7 @@ func TestReceivingFreesTheWindowAndOnlySettlingRemoves(t *testing.T) {
 
 	first := next()
 	expect(t, "a window's worth", first.String(), "1 2")
-	source.Settle(first[0].Tag, Accepted)
+	expect(t, "settling", window.Settle(1, 1, Accepted), nil)
 	expect(t, "after settling alone", next().String(), "")
 	window.Received(first[1].Tag)
 	window.Received(first[1].Tag)

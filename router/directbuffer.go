@@ -72,38 +72,3 @@ func (b *directBuffer) Close(Outcome) {
 	}
 	b.waiting, b.closed = nil, true
 }
-
-// directMember is a direct source in a group. Should another member give the
-// group a queue, it takes its share from there, at most once.
-type directMember struct {
-	*directBuffer
-	group *group
-	wake  func()
-	flow  *flow // directBuffer.mu guards it
-}
-
-func (m *directMember) Take(credit, maxBytes int) ([]Delivery, error) {
-	deliveries, _ := m.directBuffer.Take(credit, maxBytes)
-	m.mu.Lock()
-	if q := m.group.queue.Load(); q != nil && m.flow == nil && !m.closed {
-		m.flow, _ = q.bind(m.wake) // it fails only with the VPN's end
-	}
-	f := m.flow
-	m.mu.Unlock()
-	if len(deliveries) > 0 || f == nil {
-		return deliveries, nil
-	}
-	deliveries, err := f.Take(credit, maxBytes)
-	for i := range deliveries {
-		f.Settle(deliveries[i].Tag, Accepted)
-		deliveries[i].Message.Mode = core.Direct
-	}
-	return deliveries, err
-}
-
-func (m *directMember) Close(unsettled Outcome) {
-	m.directBuffer.Close(unsettled) // after which flow stays as it is
-	if m.flow != nil {
-		m.flow.Close(Released)
-	}
-}

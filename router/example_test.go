@@ -126,7 +126,7 @@ func ExampleWindow() {
 	window.Received(first)
 	fmt.Println(payloads(window.Take(1024)), "standby active:", standby.Active())
 
-	active.Settle(first, router.Accepted)
+	do(window.Settle(first, first, router.Accepted))
 	active.Close(router.Failed)
 	fmt.Println(payloads(standby.Take(10, 1024)), "standby active:", standby.Active())
 	// Output:

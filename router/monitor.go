@@ -40,6 +40,28 @@ type EndpointStatus struct {
 	BindFailures              map[core.Reason]int64
 }
 
+// Terms are what a consumer is told of its endpoint.
+type Terms struct {
+	ID         uint64
+	Exclusive  bool
+	Rights     config.Permission
+	MaxUnacked int
+	Messages   int
+}
+
+// Terms returns those of a queue or topic endpoint, for this client.
+func (c *Client) Terms(kind *config.Kind, name string) (Terms, error) {
+	q, err := c.vpn.routes.find(kind, name)
+	if err != nil {
+		return Terms{}, err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	terms := Terms{ID: uint64(q.id), Exclusive: q.rules.exclusive, Rights: c.rights(q.settings), MaxUnacked: q.rules.maxUnacked}
+	q.view(func(ep *state.Endpoint) { terms.Messages = ep.Len() })
+	return terms, nil
+}
+
 // queueStats are guarded by queue.mu.
 type queueStats struct {
 	binds, redelivered uint64

@@ -225,7 +225,7 @@ func (s *Session) Received(packetID uint16, to Confirmer, tag uint64) {
 	s.mu.Unlock()
 	p := s.client.publishing()
 	if ok {
-		p.confirm(&state.Release{Position: d.flow.queue.position(d.seq)}, to, tag)
+		p.confirm(&state.Release{Position: d.flow.queue.position(d.seq)}, pending{to: to, tag: tag})
 	} else if !s.queued(packetID) {
 		p.waitForRoom()
 		p.await(pending{result: Result{Duplicate: true}, to: to, tag: tag})

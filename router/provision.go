@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"strings"
 
 	"github.com/nats-io/nuid"
 
@@ -35,11 +36,29 @@ func (c *Client) CreateTemporary(kind *config.Kind, name string, settings config
 	return "", cmp.Or(err, core.QueueNotFound.Err())
 }
 
+// EnsureQueue is CheckQueue, but makes a missing durable queue if the client's
+// profile opts in to that.
+func (c *Client) EnsureQueue(name string) error {
+	err := c.CheckQueue(name)
+	if err == nil || !config.ProfileCreateOnAttach.Of(c.profile) || strings.HasPrefix(name, core.TemporaryPrefix) {
+		return err
+	}
+	// Whichever of its producers and consumers comes first owns it, so the others need the right.
+	err = c.CreateEndpoint(config.Queue, name, config.Values{config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.Consume.String()})
+	if errors.Is(err, core.AlreadyExists) {
+		return nil
+	}
+	return err
+}
+
 func (c *Client) create(kind *config.Kind, name string, origin config.Origin, settings config.Values) error {
 	if err := c.mayCreate(origin != config.Temporary); err != nil {
 		return err
 	}
 	values := config.Values{config.QueueIngress.Name: true, config.QueueEgress.Name: true}
+	if settings[config.QueueAccessType.Name] == config.NonExclusive { // a topic endpoint's default is one
+		values[config.QueueMaxBinds.Name] = config.QueueMaxBinds.Default
+	}
 	maps.Copy(values, settings)
 	values[config.QueueOwner.Name] = c.username
 	return c.vpn.configure(func(edit *config.Edit, vpn *config.Object) error {
@@ -90,7 +109,9 @@ func (c *Client) AddSubscription(queue, filter string) error {
 // RemoveSubscription takes away one that a client added. The queue keeps its messages.
 func (c *Client) RemoveSubscription(queue, filter string) error {
 	return c.change(config.Queue, queue, config.ModifyTopic, func(edit *config.Edit, path config.Path, o *config.Object) error {
-		if sub := o.Child(config.QueueSubscription, filter); sub != nil && sub.Origin == config.ByOperator {
+		if sub := o.Child(config.QueueSubscription, filter); sub == nil {
+			return core.SubscriptionNotFound
+		} else if sub.Origin == config.ByOperator {
 			return core.NotAuthorized.With("only an operator can remove subscription %q", filter)
 		}
 		return edit.Delete(path.Child(config.QueueSubscription, filter))

@@ -64,11 +64,20 @@ func (c *Client) Flush() {
 	}
 }
 
-// sender is what a publish changes in its publisher's session, in the same record.
+// Drain is Flush, and waits until every Confirmer has been told its result.
+func (c *Client) Drain() {
+	if c.publisher != nil {
+		c.publisher.drain()
+	}
+}
+
+// sender is what a publish changes in its publisher's session or series, in the same record.
 type sender struct {
 	session  state.EndpointID
 	packetID uint16
 	will     bool
+	series   *Series
+	number   uint64
 }
 
 func (c *Client) publishing() *publisher {
@@ -115,10 +124,18 @@ func (c *Client) publish(m *core.Message, from sender, to Confirmer, tag uint64)
 
 // route decides what becomes of a message, and proposes whatever must be stored.
 func (p *publisher) route(m *core.Message, dest *route, from sender, next *pending) {
-	v, r := p.client.vpn, &p.record
+	v, r := p.client.vpn, &p.record.Publish
 	stores, err := p.prepare(m, dest, r)
 	next.result.Unmatched = dest.unmatched()
 	switch {
+	case from.series != nil: // even a refusal uses up its number
+		if from.number > from.series.last {
+			v.discard(core.ReasonOf(err))
+		}
+		p.record.Step, next.result.Err = from.series.step(from.number, err), err
+		r.Session, r.PacketID, r.Will = 0, 0, false
+		next.ticket, p.proposed = v.router.spool.Propose(&p.record), true
+		r.Message = core.Message{}
 	case err != nil && v.holds(from):
 		// A refusal would tell the client that the id is free, when it is not.
 		next.result = Result{Duplicate: true}

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -35,7 +36,7 @@ type publisher struct {
 
 	// Of the client's goroutine:
 	routes routeCache
-	record state.Publish
+	record state.SeriesPublish // or just its Publish
 	fanout fanout
 	// proposed and awaited say what has happened since the last flush.
 	proposed, awaited bool
@@ -76,10 +77,10 @@ func (p *publisher) await(next pending) {
 }
 
 // confirm has the outcome of another record passed on in turn with the publishes.
-func (p *publisher) confirm(r state.Record, to Confirmer, tag uint64) {
+func (p *publisher) confirm(r state.Record, next pending) {
 	p.waitForRoom()
-	p.proposed = true
-	p.await(pending{ticket: p.client.vpn.router.spool.Propose(r), to: to, tag: tag})
+	next.ticket, p.proposed = p.client.vpn.router.spool.Propose(r), true
+	p.await(next)
 }
 
 func (p *publisher) flush() {
@@ -107,9 +108,13 @@ func (p *publisher) waitWhile(full func() bool) {
 	}
 }
 
-func (p *publisher) close() {
+func (p *publisher) drain() {
 	p.flush()
 	p.waitWhile(func() bool { return p.count > 0 })
+}
+
+func (p *publisher) close() {
+	p.drain()
 	p.pump.Stop()
 }
 
@@ -145,10 +150,10 @@ func (p *publisher) finish() {
 
 func (p *publisher) conclude(next *pending) {
 	result := next.result
-	if outcome := next.ticket.Wait(); outcome.Reason != core.OK {
+	if outcome := next.ticket.Wait(); outcome.Duplicate {
+		result.Err, result.Duplicate = outcome.Reason.Err(), true
+	} else if outcome.Reason != core.OK && !errors.Is(result.Err, outcome.Reason) { // which would have the details
 		result.Err = outcome.Reason
-	} else if outcome.Duplicate {
-		result.Duplicate = true
 	}
 	if m := next.message; m != nil {
 		if m.Mode == core.Direct || result.Err == nil && !result.Duplicate {

@@ -28,6 +28,7 @@ func (r *Router) restore() error {
 		}
 	})
 
+	r.restoreSeries()
 	var groups []*group
 	for _, f := range endpoints {
 		switch f.kind {

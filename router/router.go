@@ -8,12 +8,12 @@
 // from any goroutine and under its own locks, so those calls must never block
 // or call the router.
 //
-// Locks, outermost first. The first four order the steps of one change and may
+// Locks, outermost first. The first five order the steps of one change and may
 // be held while waiting for the spool; no message passes through them:
 //
-//	Router.configuring, queue.binding, session.mu, group.mu,
-//	vpn.retaining, vpn.mu, Session.mu, Client.mu, routes.mu, queue.mu, Router.mu,
-//	the spool's View, an adapter's output buffer.
+//	queue.binding, Router.configuring, vpn.sharing, session.mu, group.mu,
+//	vpn.retaining, vpn.mu, Window.mu, Session.mu, Subscriber.mu, tap.mu, Client.mu, routes.mu, queue.mu,
+//	Router.mu, the spool's View, an adapter's output buffer.
 package router
 
 import (

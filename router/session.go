@@ -198,7 +198,7 @@ func (s *Session) Forget(packetID uint16, to Confirmer, tag uint64) {
 	if s.own != nil {
 		record.Session = s.own.queue.id
 	}
-	s.client.publishing().confirm(record, to, tag)
+	s.client.publishing().confirm(record, pending{to: to, tag: tag})
 }
 
 // Farewell is how a connection ends. The zero value is a lost connection.

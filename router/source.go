@@ -41,6 +41,8 @@ type Delivery struct {
 	// Failures counts earlier deliveries that failed. One whose fate a restart
 	// left unknown shows as at least 1.
 	Failures int
+	// Promoted says that it was published as a direct message.
+	Promoted bool
 
 	// The rest matters only to a Session.
 	QoS             core.QoS

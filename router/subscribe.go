@@ -1,9 +1,6 @@
 package router
 
 import (
-	"crypto/sha256"
-	"fmt"
-
 	"sluice/core"
 	"sluice/spool"
 	"sluice/spool/state"
@@ -141,13 +138,9 @@ func (s *Session) Unsubscribe(filters []string) (existed []bool, err error) {
 // Inbox subscribes the session to a topic that no wildcard matches, and to all
 // below it, and returns that topic. It is the same on every connection.
 func (s *Session) Inbox() string {
-	digest := sha256.Sum256([]byte(s.state.clientID))
-	inbox := fmt.Sprintf("%s/v:sluice/%x", core.PointToPoint, digest[:12])
+	inbox := inboxOf(s.state.clientID)
 	if s.inbox == nil {
-		filter, _ := core.ParseFilter(core.MQTT, core.TopicToMQTT(inbox)+"/#") // well-formed by construction
-		s.inbox = &subscription{Subscription: Subscription{Filter: filter}, owner: &s.state.subscriber}
-		routes := &s.client.vpn.routes
-		routes.change(func() { routes.add(s.inbox) })
+		s.inbox = s.client.vpn.routes.subscribeInbox(inbox, &s.state.subscriber)
 	}
 	return inbox
 }

@@ -105,6 +105,21 @@ func (c *Client) Unbind(source Source, unsettled Outcome) error {
 	return nil
 }
 
+// Linger lets go of a temporary endpoint that the client holds, as losing the
+// connection would.
+func (c *Client) Linger(kind *config.Kind, name string) {
+	q, _ := c.vpn.routes.find(kind, name)
+	c.mu.Lock()
+	at := slices.Index(c.temporaries, q)
+	if at >= 0 {
+		c.temporaries = slices.Delete(c.temporaries, at, at+1)
+	}
+	c.mu.Unlock()
+	if at >= 0 {
+		q.startLinger()
+	}
+}
+
 // Leave is Close for a client that has said goodbye: its temporary endpoints are
 // deleted at once, instead of lingering.
 func (c *Client) Leave() (err error) {

@@ -45,19 +45,7 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 			return nil, err
 		}
 	}
-	c.hold(q)
-	s := &boundSource{Source: f, client: c, flow: f}
-	if routes := &c.vpn.routes; opts.NoLocal {
-		routes.change(func() { q.subscriber.notFrom = c })
-		s.undo = func() {
-			routes.change(func() {
-				if q.subscriber.notFrom == c {
-					q.subscriber.notFrom = nil
-				}
-			})
-		}
-	}
-	return c.track(s), nil
+	return c.bound(f, opts.NoLocal), nil
 }
 
 func (q *queue) topic() (topic state.Topic) {

@@ -16,7 +16,9 @@ const maxTransactedBytes = 64 << 20
 // that all of them happen or none. After Commit or Rollback it is empty, and
 // ready for the next. Its methods are for the goroutine that publishes.
 type Transaction struct {
-	client  *Client
+	client *Client
+	// series, if set, numbers its commits and rollbacks.
+	series  *Series
 	sends   []*core.Message
 	bytes   int
 	settled []settlement
@@ -43,24 +45,40 @@ func (c *Client) Begin() (*Transaction, error) {
 	return tx, nil
 }
 
+// BeginResumable is Begin for a client that must be able to learn, on another
+// connection, whether its last commit landed. Each Commit and Rollback takes the
+// next number of the series, which is opened as by OpenSeries.
+func (c *Client) BeginResumable(name string) (*Transaction, *Series, error) {
+	tx, err := c.Begin()
+	if err != nil {
+		return nil, nil, err
+	}
+	if tx.series, err = c.OpenSeries(name); err != nil {
+		tx.Close()
+		return nil, nil, err
+	}
+	return tx, tx.series, nil
+}
+
 // grow checks that the transaction has room for one more message.
 func (tx *Transaction) grow(bytes int) error {
 	c := tx.client
 	if limit := config.ProfileMaxTransacted.Of(c.profile); int64(len(tx.sends)+len(tx.settled)) >= limit {
-		tx.fail(core.TransactionTooLarge.With("the client profile allows %d messages", limit))
+		tx.Fail(core.TransactionTooLarge.With("the client profile allows %d messages", limit))
 	} else if c.transactedBytes+bytes > maxTransactedBytes {
-		tx.fail(core.TransactionTooLarge.With("a client's transactions may hold %d bytes", maxTransactedBytes))
+		tx.Fail(core.TransactionTooLarge.With("a client's transactions may hold %d bytes", maxTransactedBytes))
 	}
 	return tx.failure
 }
 
-func (tx *Transaction) fail(cause error) { tx.failure = cmp.Or(tx.failure, cause) }
+// Fail makes the commit fail, with the first cause given.
+func (tx *Transaction) Fail(cause error) { tx.failure = cmp.Or(tx.failure, cause) }
 
 // Publish keeps a copy of m, as a guaranteed message, which nobody sees before
 // the commit. An error will also fail that.
 func (tx *Transaction) Publish(m *core.Message) error {
 	if m.Retain {
-		tx.fail(core.InvalidRequest.With("a message in a transaction cannot be retained"))
+		tx.Fail(core.InvalidRequest.With("a message in a transaction cannot be retained"))
 	}
 	size := int(bufferedSize(m))
 	if err := tx.grow(size); err != nil {
@@ -88,7 +106,7 @@ func (tx *Transaction) Settle(source Source, tag uint64, outcome Outcome) {
 	defer f.queue.mu.Unlock()
 	c, unsettled := f.unsettled[state.Seq(tag)]
 	if !unsettled {
-		tx.fail(core.RolledBack.With("a message that it consumed is no longer held by its consumer"))
+		tx.Fail(core.RolledBack.With("a message that it consumed is no longer held by its consumer"))
 	} else if !c.transacted {
 		c.transacted = true
 		f.unsettled[c.seq], tx.settled = c, append(tx.settled, settlement{f, c, outcome})
@@ -105,7 +123,7 @@ func (tx *Transaction) Commit() error {
 		routes[i] = p.routes.find(&c.vpn.routes, tx.sends[i].Destination, c)
 		var publish state.Publish
 		if stores, err := p.prepare(tx.sends[i], routes[i], &publish); err != nil {
-			tx.fail(err)
+			tx.Fail(err)
 		} else if stores {
 			record.Publishes = append(record.Publishes, publish)
 		}
@@ -121,7 +139,7 @@ func (tx *Transaction) Commit() error {
 		}
 	}
 	r.spool.WaitForRoom()
-	if err := r.spool.Commit(record).Reason.Err(); err != nil {
+	if err := r.spool.Commit(tx.numbered(record, nil)).Reason.Err(); err != nil {
 		tx.finish(false) // the spool has counted its messages
 		return err
 	}
@@ -135,12 +153,24 @@ func (tx *Transaction) Commit() error {
 	return nil
 }
 
+// numbered makes a record the next step of the transaction's series, if it has one.
+func (tx *Transaction) numbered(record *state.Transaction, refusal error) state.Record {
+	if tx.series == nil {
+		return record
+	}
+	return &state.SeriesTransaction{Step: tx.series.step(tx.series.Next(), refusal), Transaction: *record}
+}
+
 func (s *settlement) removes() bool {
 	return s.outcome&^NotHere != Released && s.outcome&^NotHere != Failed
 }
 
 // Rollback discards the publishes, and has the consumed messages wait again, as Failed.
 func (tx *Transaction) Rollback() {
+	if store := tx.client.vpn.router.spool; tx.series != nil {
+		store.WaitForRoom()
+		store.Propose(tx.numbered(&state.Transaction{}, core.RolledBack)) // if a crash loses it, nothing landed either
+	}
 	tx.client.vpn.discards[core.RolledBack].Add(uint64(len(tx.sends)))
 	tx.finish(false)
 }
@@ -160,11 +190,12 @@ func (tx *Transaction) finish(committed bool) {
 		q.mu.Unlock()
 	}
 	tx.client.transactedBytes -= tx.bytes
-	*tx = Transaction{client: tx.client}
+	*tx = Transaction{client: tx.client, series: tx.series}
 }
 
-// Close rolls the transaction back, and ends it for good.
+// Close rolls the transaction back, and ends it for good. Its series stays open.
 func (tx *Transaction) Close() {
+	tx.series = nil
 	tx.Rollback()
 	c := tx.client
 	c.transactions = slices.DeleteFunc(c.transactions, func(other *Transaction) bool { return other == tx })

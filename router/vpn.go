@@ -26,12 +26,19 @@ type vpn struct {
 	retaining    sync.Mutex
 	lastRetained spool.Ticket
 
+	sharing      sync.Mutex
+	sharedTopics map[string]*sharedTopic
+
 	mu            sync.Mutex
+	names         map[string]*Client
 	clients       map[*Client]struct{}
 	sessions      map[string]*session // by client id
 	groups        map[string]*group   // by the filter's key
 	passwords     map[string]checkedPassword
 	retainedSweep alarm
+	// idleSeries are by username, and idled counts all that ever were.
+	idleSeries map[string]map[state.SeriesID]idleSeries
+	idled      uint64
 
 	// subscriptions counts those of clients and sessions.
 	subscriptions atomic.Int64
@@ -46,7 +53,8 @@ func newVPN(r *Router, id state.VPNID, name string) *vpn {
 	v := &vpn{
 		router: r, id: id, name: name,
 		clients: map[*Client]struct{}{}, sessions: map[string]*session{}, groups: map[string]*group{},
-		passwords: map[string]checkedPassword{},
+		passwords: map[string]checkedPassword{}, names: map[string]*Client{}, sharedTopics: map[string]*sharedTopic{},
+		idleSeries: map[string]map[state.SeriesID]idleSeries{},
 	}
 	v.routes.configured = map[endpointName]*queue{}
 	v.scheduleRetainedSweep()

@@ -19,9 +19,13 @@ var portFlags = []struct {
 	name    string
 	service sluice.Service
 }{
+	{"smf-port", sluice.SMF},
+	{"smf-compressed-port", sluice.SMFCompressed},
+	{"smf-ws-port", sluice.SMFWebSocket},
 	{"mqtt-port", sluice.MQTT},
 	{"mqtt-ws-port", sluice.MQTTWebSocket},
 	{"amqp-port", sluice.AMQP},
+	{"amqp-ws-port", sluice.AMQPWebSocket},
 	{"rest-port", sluice.REST},
 	{"admin-port", sluice.Management},
 }
@@ -34,8 +38,9 @@ func newServeCommand() *cobra.Command {
 		Short: "Run the broker",
 		Long: `Run the broker until it is interrupted.
 
-A port is a number, 0 for any free one, or "off". All but the management port
-belong to the message VPN "default", and stay as they were last set.
+A port is a number, 0 for any free one, or "off". The MQTT, AMQP and REST ports
+belong to the message VPN "default", and stay as they were last set. All VPNs
+share the others.
 
 The management user is "admin". Its password is SLUICE_ADMIN_PASSWORD or, without
 that, is generated into the file admin-password in the data folder.`,

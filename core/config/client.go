@@ -29,6 +29,8 @@ var (
 		"Whether clients may create endpoints, which persistent MQTT sessions, MQTT subscriptions above QoS 0 and AMQP topic receivers need too.")
 	ProfileCreateDurability = ClientProfile.choice("allowGuaranteedEndpointCreateDurability", "all", []string{"all", OnlyDurable, OnlyNonDurable},
 		"Which of those: a persistent session's is durable.")
+	ProfileCreateOnAttach = ClientProfile.flag("createQueueOnAttachEnabled", false,
+		"Whether an AMQP link to a missing queue creates it, for every username to consume from. Creating endpoints must be allowed too.")
 	ProfileMaxEndpoints = ClientProfile.number("maxEndpointCountPerClientUsername", 1000, 0, maxCount,
 		"Most queues and topic endpoints that a username may own and still create another.")
 	ProfileTransactions    = ClientProfile.flag("allowTransactedSessionsEnabled", false, "Whether clients may use transactions.")
@@ -38,6 +40,8 @@ var (
 	ProfileRejectNoMatch   = ClientProfile.flag("rejectMsgToSenderOnNoSubscriptionMatchEnabled", false,
 		"Whether a guaranteed message that matches no subscription is refused.")
 	ProfileMaxFlows         = ClientProfile.number("maxEgressFlowCount", 1000, 0, maxCount, "Most consumer flows per client.")
+	ProfileMaxIngressFlows  = ClientProfile.number("maxIngressFlowCount", 1000, 0, maxCount, "Most SMF publisher flows per client.")
+	ProfileCompression      = ClientProfile.flag("compressionEnabled", true, "Whether SMF clients may use the compressed port.")
 	ProfileMaxSubscriptions = ClientProfile.number("maxSubscriptionCount", 500_000, 0, maxCount, "Most subscriptions per client.")
 	ProfileDirectDepth      = ClientProfile.number("queueDirect1MaxDepth", 20_000, 2, 262_144,
 		"Direct messages buffered for a slow subscriber, in units of 2,048 bytes. More are discarded.")
@@ -49,8 +53,6 @@ func init() {
 
 	ClientProfile.fixed("", "apiQueueManagementCopyFromOnCreateTemplateName", "apiTopicEndpointManagementCopyFromOnCreateTemplateName")
 	ClientProfile.fixed(false, "allowBridgeConnectionsEnabled", "elidingEnabled")
-	ClientProfile.fixed(true, "compressionEnabled")
-	ClientProfile.fixed(1000, "maxIngressFlowCount")
 	ClientProfile.fixed(platformLimit, "maxConnectionCountPerClientUsername", "maxTransactionCount")
 	ClientProfile.fixed(20_000, "queueGuaranteed1MaxDepth")
 	ClientProfile.fixed(30, "serviceMinKeepaliveTimeout")

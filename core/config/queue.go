@@ -55,7 +55,7 @@ var (
 	QueueRespectPriority = Queue.flag("respectMsgPriorityEnabled", false, "Whether messages of higher priority go first.")
 
 	QueueRejectLowPriority = Queue.flag("rejectLowPriorityMsgEnabled", false,
-		"Whether messages of the lowest class of service are refused above a depth. All from MQTT, AMQP and REST are of that class.")
+		"Whether messages of the lowest class of service are refused above a depth. Only SMF can send a higher one.")
 	QueueLowPriorityLimit = Queue.number("rejectLowPriorityMsgLimit", 0, 0, 1<<32-1, "They are refused while more messages than this are held.")
 
 	QueuePartitions     = Queue.number("partitionCount", 0, 0, 1000, "Partitions of a non-exclusive queue, each with one consumer at a time.")
@@ -88,13 +88,16 @@ func PermissionOf(endpoint *Object) Permission {
 // topicEndpointQuota is QueueSpoolMB's name in a topic endpoint.
 const topicEndpointQuota = "maxSpoolUsage"
 
-// QuotaMB returns the quota of a queue or topic endpoint.
-func QuotaMB(endpoint *Object) int64 {
-	if endpoint.Kind == TopicEndpoint {
-		return Setting[int64]{TopicEndpoint.Attribute(topicEndpointQuota)}.Of(endpoint)
+// Quota returns the attribute that holds the quota of a Queue or TopicEndpoint.
+func Quota(kind *Kind) Setting[int64] {
+	if kind == TopicEndpoint {
+		return Setting[int64]{TopicEndpoint.Attribute(topicEndpointQuota)}
 	}
-	return QueueSpoolMB.Of(endpoint)
+	return QueueSpoolMB
 }
+
+// QuotaMB returns the quota of a queue or topic endpoint.
+func QuotaMB(endpoint *Object) int64 { return Quota(endpoint.Kind).Of(endpoint) }
 
 func init() {
 	Queue.fixed(false, "deliveryCountEnabled")

@@ -12,6 +12,8 @@ var (
 	VPNEligibleOverride = VPN.flag("allowDmqEligibleEndpointOverrideEnabled", true,
 		"Whether an endpoint's `respectDmqEligibleEnabled` can be turned off. If not, only DMQ-eligible messages ever move.")
 	VPNMaxSubscriptions = VPN.number("maxSubscriptionCount", 500_000, 0, maxCount, "Most subscriptions held by clients and their sessions.")
+	VPNSMF              = VPN.flag("serviceSmfPlainTextEnabled", true, "Whether to admit SMF clients over TCP, compressed or not. Disabling disconnects them.")
+	VPNSMFWebSocket     = VPN.flag("serviceWebPlainTextEnabled", true, "Whether to admit SMF clients over WebSocket. Disabling disconnects them.")
 )
 
 // Service is a protocol that a VPN serves on a port of its own.
@@ -29,9 +31,10 @@ var (
 	MQTT          = newService("MqttPlainText", "MQTT")
 	MQTTWebSocket = newService("MqttWebSocket", "MQTT over WebSocket")
 	AMQP          = newService("AmqpPlainText", "AMQP")
+	AMQPWebSocket = newService("AmqpWebSocket", "AMQP over WebSocket")
 	REST          = newService("RestIncomingPlainText", "REST")
 
-	Services = []*Service{MQTT, MQTTWebSocket, AMQP, REST}
+	Services = []*Service{MQTT, MQTTWebSocket, AMQP, AMQPWebSocket, REST}
 )
 
 func newService(id, label string) *Service {
@@ -48,7 +51,7 @@ func init() {
 	VPN.fixed("internal", "authorizationType")
 	VPN.fixed("messaging", "serviceRestMode")
 	VPN.fixed(false, "authenticationClientCertEnabled", "authenticationOauthEnabled", "jndiEnabled", "dmrEnabled")
-	VPN.fixed(true, "serviceSmfPlainTextEnabled", "serviceSmfTlsEnabled", "serviceWebPlainTextEnabled", "serviceWebTlsEnabled")
+	VPN.fixed(true, "serviceSmfTlsEnabled", "serviceWebTlsEnabled")
 	VPN.fixed(-1, "mqttRetainMaxMemory")
 	VPN.fixed(1000, "maxEgressFlowCount", "maxIngressFlowCount")
 	VPN.fixed(platformLimit, "maxTransactedSessionCount", "maxTransactionCount")

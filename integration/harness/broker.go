@@ -17,8 +17,9 @@ const AdminPassword = "correct horse"
 // test ends, so does the broker; a panic or a data race in it fails the test.
 type Broker struct {
 	// The addresses, as host:port, of the default VPN's services and of management.
-	MQTT, WebSocket, AMQP, REST, Admin string
-	DataDir                            string
+	SMF, SMFCompressed, SMFWebSocket, AMQPWebSocket string
+	MQTT, WebSocket, AMQP, REST, Admin              string
+	DataDir                                         string
 	// Args and Env are added to those of the next Start.
 	Args, Env []string
 
@@ -47,7 +48,7 @@ func New(t testing.TB, args ...string) *Broker {
 		DataDir: t.TempDir(), Args: args, Env: []string{"SLUICE_ADMIN_PASSWORD=" + AdminPassword},
 		t: t, http: &http.Client{Timeout: Patience, Transport: &http.Transport{}},
 	}
-	for _, address := range []*string{&b.MQTT, &b.WebSocket, &b.AMQP, &b.REST, &b.Admin} {
+	for _, address := range b.addresses() {
 		*address = Address(FreePort(t))
 	}
 	t.Cleanup(func() {
@@ -57,6 +58,14 @@ func New(t testing.TB, args ...string) *Broker {
 		}
 	})
 	return b
+}
+
+// addresses are by the first part of their flag's name.
+func (b *Broker) addresses() map[string]*string {
+	return map[string]*string{
+		"smf": &b.SMF, "smf-compressed": &b.SMFCompressed, "smf-ws": &b.SMFWebSocket, "mqtt": &b.MQTT, "mqtt-ws": &b.WebSocket,
+		"amqp": &b.AMQP, "amqp-ws": &b.AMQPWebSocket, "rest": &b.REST, "admin": &b.Admin,
+	}
 }
 
 // Start returns a new broker that is ready.
@@ -70,8 +79,8 @@ func Start(t testing.TB, args ...string) *Broker {
 // Command returns the command that Start runs.
 func (b *Broker) Command() *exec.Cmd {
 	args := []string{"serve", "--data", b.DataDir}
-	for flag, address := range map[string]string{"mqtt": b.MQTT, "mqtt-ws": b.WebSocket, "amqp": b.AMQP, "rest": b.REST, "admin": b.Admin} {
-		_, port, _ := net.SplitHostPort(address)
+	for flag, address := range b.addresses() {
+		_, port, _ := net.SplitHostPort(*address)
 		args = append(args, "--"+flag+"-port", port)
 	}
 	cmd := Command(append(args, b.Args...)...)

@@ -34,7 +34,8 @@ func sluiceBroker(binary string) *broker {
 		configure: func(s site) ([]string, error) {
 			return []string{
 				"serve", "--data", filepath.Join(s.dir, "data"), "--mqtt-port", s.mqttPort, "--admin-port", s.otherPort,
-				"--mqtt-ws-port", "off", "--amqp-port", "off", "--rest-port", "off",
+				"--mqtt-ws-port", "off", "--amqp-port", "off", "--amqp-ws-port", "off",
+				"--smf-port", "off", "--smf-compressed-port", "off", "--smf-ws-port", "off", "--rest-port", "off",
 			}, nil
 		},
 		ready: func(ctx context.Context, s site) bool {

@@ -95,7 +95,7 @@ func TestPortsComeFromVariablesThenFlagsAndStay(t *testing.T) {
 	run := func(env []string, args ...string) {
 		t.Helper()
 		_, adminPort, _ := net.SplitHostPort(b.Admin)
-		cmd := harness.Command(slices.Concat([]string{"serve", "--admin-port", adminPort}, args)...)
+		cmd := harness.Command(slices.Concat([]string{"serve", "--admin-port", adminPort, "--smf-port=off", "--smf-compressed-port=off", "--smf-ws-port=off"}, args)...)
 		cmd.Env = slices.Concat(cmd.Env, env, []string{"SLUICE_DATA=" + b.DataDir, "SLUICE_ADMIN_PORT=1"})
 		harness.Check(t, cmd.Start())
 		defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()

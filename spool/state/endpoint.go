@@ -123,8 +123,10 @@ type arrival struct {
 	body Body
 	// at starts the endpoint's maxTtl and deliveryDelay.
 	at, deadline core.Millis
-	rank         Rank
-	dmqEligible  bool
+	// notBefore is the publisher's delivery time, or zero.
+	notBefore   core.Millis
+	rank        Rank
+	dmqEligible bool
 }
 
 // add appends an entry. The caller accounts for its reference to the body.
@@ -154,7 +156,10 @@ func (s *State) add(ep *Endpoint, a arrival, t *Target) Seq {
 		note(&ep.notes.subscriptionIDs, e.Seq, slices.Clone(t.SubscriptionIDs))
 	}
 	if ep.Settings.DelayMillis != 0 {
-		note(&ep.notes.notBefore, e.Seq, a.at.Plus(ep.Settings.DelayMillis))
+		a.notBefore = max(a.notBefore, a.at.Plus(ep.Settings.DelayMillis))
+	}
+	if a.notBefore > a.at {
+		note(&ep.notes.notBefore, e.Seq, min(a.notBefore, core.MaxMillis))
 	}
 	ep.entries.push(e)
 	ep.Bytes += int64(e.size)

@@ -62,7 +62,12 @@ func (r *Publish) code(c *coder) {
 	list(c, &r.Targets, (*Target).code)
 	number(c, &r.Session)
 	number(c, &r.PacketID)
-	c.flags(&r.Will)
+	delayed := r.Message.NotBefore != 0
+	if c.flags(&r.Will, &delayed); delayed {
+		number(c, &r.Message.NotBefore)
+	} else {
+		r.Message.NotBefore = 0
+	}
 	c.text(&r.Publisher)
 	number(c, &r.KeyHash)
 	r.bodyBytes = codeBody(&r.Message, c)
@@ -195,7 +200,7 @@ func (r *Publish) store(s *State, v *VPN, body Body) {
 			continue
 		}
 		hold()
-		s.add(ep, arrival{body, m.Spooled, m.Deadline, NewRank(m.EffectivePriority(), r.KeyHash), m.DMQEligible}, &r.Targets[i])
+		s.add(ep, arrival{body, m.Spooled, m.Deadline, m.NotBefore, NewRank(m.EffectivePriority(), r.KeyHash), m.DMQEligible}, &r.Targets[i])
 	}
 	if m.Retain {
 		v.clearRetained(m.Destination.Name)

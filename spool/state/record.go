@@ -15,36 +15,42 @@ type Outcome struct {
 	Reason core.Reason
 	// Duplicate says that it had been done before, and so changed nothing.
 	Duplicate bool
+	// Epoch is that of the series that it opened.
+	Epoch uint32
 	// Endpoint is the one that it made.
 	Endpoint EndpointID
 }
 
 // Tags are stored, and a released record's fields never change: a new layout
 // takes a new tag.
-func (*Configure) tag() uint8      { return 1 }
-func (*Publish) tag() uint8        { return 2 }
-func (*Remove) tag() uint8         { return 3 }
-func (*Fail) tag() uint8           { return 4 }
-func (*Release) tag() uint8        { return 5 }
-func (*SetReach) tag() uint8       { return 6 }
-func (*Move) tag() uint8           { return 7 }
-func (*CreateEndpoint) tag() uint8 { return 8 }
-func (*DeleteEndpoint) tag() uint8 { return 9 }
-func (*Connect) tag() uint8        { return 10 }
-func (*Disconnect) tag() uint8     { return 11 }
-func (*Subscribe) tag() uint8      { return 12 }
-func (*Unsubscribe) tag() uint8    { return 13 }
-func (*Forget) tag() uint8         { return 14 }
-func (*ExpireRetained) tag() uint8 { return 15 }
-func (*SetTopic) tag() uint8       { return 16 }
-func (*Transaction) tag() uint8    { return 17 }
+func (*Configure) tag() uint8         { return 1 }
+func (*Publish) tag() uint8           { return 2 }
+func (*Remove) tag() uint8            { return 3 }
+func (*Fail) tag() uint8              { return 4 }
+func (*Release) tag() uint8           { return 5 }
+func (*SetReach) tag() uint8          { return 6 }
+func (*Move) tag() uint8              { return 7 }
+func (*CreateEndpoint) tag() uint8    { return 8 }
+func (*DeleteEndpoint) tag() uint8    { return 9 }
+func (*Connect) tag() uint8           { return 10 }
+func (*Disconnect) tag() uint8        { return 11 }
+func (*Subscribe) tag() uint8         { return 12 }
+func (*Unsubscribe) tag() uint8       { return 13 }
+func (*Forget) tag() uint8            { return 14 }
+func (*ExpireRetained) tag() uint8    { return 15 }
+func (*SetTopic) tag() uint8          { return 16 }
+func (*Transaction) tag() uint8       { return 17 }
+func (*OpenSeries) tag() uint8        { return 18 }
+func (*CloseSeries) tag() uint8       { return 19 }
+func (*SeriesPublish) tag() uint8     { return 20 }
+func (*SeriesTransaction) tag() uint8 { return 21 }
 
 // newRecords returns one record of each type, by tag, to decode into.
 func newRecords() []Record {
 	all := []Record{
 		&Configure{}, &Publish{}, &Remove{}, &Fail{}, &Release{}, &SetReach{}, &Move{}, &CreateEndpoint{},
 		&DeleteEndpoint{}, &Connect{}, &Disconnect{}, &Subscribe{}, &Unsubscribe{}, &Forget{}, &ExpireRetained{},
-		&SetTopic{}, &Transaction{},
+		&SetTopic{}, &Transaction{}, &OpenSeries{}, &CloseSeries{}, &SeriesPublish{}, &SeriesTransaction{},
 	}
 	byTag := make([]Record, 1+len(all)) // zeros are never a record
 	for _, r := range all {

@@ -65,18 +65,40 @@ func (s *State) codeHead(c *coder) (vpns []*VPN, endpoints []*Endpoint, lengths 
 	endpoints = s.Endpoints()
 	list(c, &endpoints, func(at **Endpoint, c *coder) {
 		if c.reading {
-			*at = &Endpoint{VPN: &VPN{}}
+			*at = &Endpoint{}
 		}
 		s.codeEndpoint(*at, c)
 		length((*at).Len())
 	})
+
+	// The head ends here if there are none.
+	if series := s.AllSeries(); len(series) > 0 || c.reading && len(c.buf) > 0 {
+		list(c, &series, func(at **Series, c *coder) {
+			if c.reading {
+				*at = &Series{}
+			}
+			s.codeSeries(*at, c)
+		})
+	}
 	return vpns, endpoints, lengths
 }
 
+// codeVPNOf codes a reference to a VPN that has been coded before.
+func (s *State) codeVPNOf(v **VPN, c *coder) {
+	var id VPNID
+	if !c.reading {
+		id = (*v).ID
+	}
+	if number(c, &id); c.reading {
+		if *v = s.vpns[id]; *v == nil && c.err == nil {
+			c.err, c.buf = errors.New("an object belongs to no VPN"), nil
+		}
+	}
+}
+
 func (s *State) codeEndpoint(ep *Endpoint, c *coder) {
-	vpnID := ep.VPN.ID
 	number(c, &ep.ID)
-	number(c, &vpnID)
+	s.codeVPNOf(&ep.VPN, c)
 	number(c, &ep.Kind)
 	c.text(&ep.Name)
 	optional(c, &ep.Session, (*Session).code)
@@ -87,10 +109,6 @@ func (s *State) codeEndpoint(ep *Endpoint, c *coder) {
 	ep.Discards.code(c)
 	ep.Topic.code(c)
 	if !c.reading || c.err != nil {
-		return
-	}
-	if ep.VPN = s.vpns[vpnID]; ep.VPN == nil {
-		c.err, c.buf = errors.New("an endpoint belongs to no VPN"), nil
 		return
 	}
 	ep.Settings, s.endpoints[ep.ID] = clientSettings(ep.Kind), ep

@@ -20,10 +20,11 @@ import (
 type State struct {
 	Config *config.Object
 
-	lastID     uint64 // of VPNs and endpoints alike
+	lastID     uint64 // of VPNs, endpoints and series alike
 	vpns       map[VPNID]*VPN
 	vpnsByName map[string]*VPN
 	endpoints  map[EndpointID]*Endpoint
+	series     map[SeriesID]*Series
 	entryCount int
 
 	end uint64 // the address after the latest batch
@@ -39,6 +40,7 @@ func New() *State {
 	return &State{
 		Config: config.Empty(), records: newRecords(),
 		vpns: map[VPNID]*VPN{}, vpnsByName: map[string]*VPN{}, endpoints: map[EndpointID]*Endpoint{},
+		series: map[SeriesID]*Series{},
 	}
 }
 
@@ -70,7 +72,7 @@ func inKeyOrder[K ~uint64, V any](m map[K]V) []V {
 
 // Usage returns the size of all live bodies, and an estimate of a checkpoint's.
 func (s *State) Usage() (bodyBytes, checkpointBytes int64) {
-	items := s.entryCount + 8*len(s.endpoints)
+	items := s.entryCount + 8*len(s.endpoints) + 3*len(s.series)
 	for _, v := range s.vpns {
 		bodyBytes += v.Bytes
 		items += 3 * v.retainedCount
@@ -122,6 +124,10 @@ func forgetInput(r Record) {
 		r.Message.Header, r.Message.Payload = nil, nil
 	case *Transaction:
 		*r = Transaction{}
+	case *SeriesPublish:
+		forgetInput(&r.Publish)
+	case *SeriesTransaction:
+		forgetInput(&r.Transaction)
 	case *Configure:
 		r.Changes = nil
 	}

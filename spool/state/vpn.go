@@ -25,6 +25,7 @@ type VPN struct {
 	// onlyEligible overrules the endpoints' RespectEligible.
 	onlyEligible bool
 	configured   map[endpointName]*Endpoint
+	series       map[string]*Series
 	retained     core.TopicTree[*Retained]
 	// retainedCount and mortalRetained count all of them, and those with a deadline.
 	retainedCount, mortalRetained int
@@ -71,7 +72,7 @@ func (v *VPN) release(body Body) {
 }
 
 func (s *State) addVPN(id VPNID, name string) *VPN {
-	v := &VPN{ID: id, Name: name, configured: map[endpointName]*Endpoint{}, extraHolders: map[uint64]uint32{}}
+	v := &VPN{ID: id, Name: name, configured: map[endpointName]*Endpoint{}, series: map[string]*Series{}, extraHolders: map[uint64]uint32{}}
 	s.vpns[id], s.vpnsByName[name] = v, v
 	return v
 }
@@ -102,6 +103,9 @@ func (s *State) configureVPN(before, after *config.Object) {
 			if ep.VPN == v {
 				s.deleteEndpoint(ep)
 			}
+		}
+		for _, series := range v.series {
+			delete(s.series, series.ID)
 		}
 		delete(s.vpns, v.ID)
 		delete(s.vpnsByName, v.Name)
