@@ -15,6 +15,11 @@ const (
 
 const temporaryTopicPrefix = core.PointToPoint + "/TTMP/"
 
+// TemporaryTopic returns the topic that JMS takes for a temporary one with that id.
+func TemporaryTopic(id string) core.Destination {
+	return core.Topic(temporaryTopicPrefix + "v:sluice/" + id)
+}
+
 // NodeKind is what a terminus capability or a JMS annotation says an AMQP
 // address names.
 type NodeKind uint8

@@ -24,6 +24,7 @@ type AMQPTarget struct {
 func FromAMQP(m *core.Message, sections []byte, settled bool, now core.Millis) (AMQPTarget, error) {
 	var (
 		header                    amqpHeader
+		annotations               amqpAnnotations
 		target                    AMQPTarget
 		previous                  uint64
 		headerStart, payloadStart int
@@ -36,7 +37,7 @@ func FromAMQP(m *core.Message, sections []byte, settled bool, now core.Millis) (
 		case !mayFollow(previous, section):
 			return AMQPTarget{}, core.MalformedMessage.With("section %s cannot follow %s", sectionName(section), sectionName(previous))
 		}
-		checkSection(&r, section, &header, &target)
+		checkSection(&r, section, &header, &annotations, &target)
 		if err := r.Err(); err != nil {
 			return AMQPTarget{}, core.MalformedMessage.With("section %s: %v", sectionName(section), err)
 		}
@@ -56,6 +57,7 @@ func FromAMQP(m *core.Message, sections []byte, settled bool, now core.Millis) (
 		DMQEligible: true,
 		HasPriority: header.hasPriority,
 		Priority:    header.priority,
+		NotBefore:   annotations.notBefore(now),
 		Format:      core.FormatAMQP,
 		Header:      sections[headerStart:payloadStart:payloadStart],
 		Payload:     sections[payloadStart:],
@@ -85,14 +87,15 @@ func sectionName(section uint64) string {
 	}[section-amqptype.Header]
 }
 
-func checkSection(r *amqptype.Reader, section uint64, header *amqpHeader, target *AMQPTarget) {
+func checkSection(r *amqptype.Reader, section uint64, header *amqpHeader, annotations *amqpAnnotations, target *AMQPTarget) {
 	switch section {
 	case amqptype.Header:
 		header.read(r)
 	case amqptype.DeliveryAnnotations, amqptype.Footer:
 		readAnnotations(r)
 	case amqptype.MessageAnnotations:
-		target.Kind = readAnnotations(r).destination
+		*annotations = readAnnotations(r)
+		target.Kind = annotations.destination
 	case amqptype.Properties:
 		var properties amqpProperties
 		properties.read(r)

@@ -1,12 +1,20 @@
 package translate
 
-import "sluice/translate/amqptype"
+import (
+	"math"
+
+	"sluice/core"
+	"sluice/translate/amqptype"
+)
 
 // Message annotations of the AMQP JMS mapping.
 const (
-	annotationDestination = "x-opt-jms-dest"
-	annotationReplyTo     = "x-opt-jms-reply-to"
-	annotationMessageType = "x-opt-jms-msg-type"
+	annotationDestination  = "x-opt-jms-dest"
+	annotationReplyTo      = "x-opt-jms-reply-to"
+	annotationMessageType  = "x-opt-jms-msg-type"
+	annotationDeliveryTime = "x-opt-delivery-time"
+	// annotationDeliveryDelay is not of that mapping, but several brokers share it.
+	annotationDeliveryDelay = "x-opt-delivery-delay"
 )
 
 // Values of x-opt-jms-msg-type.
@@ -27,6 +35,8 @@ const (
 type amqpAnnotations struct {
 	destination, replyTo NodeKind
 	messageType          int8
+	// Both are in milliseconds, and zero if not set.
+	deliveryTime, deliveryDelay uint64
 }
 
 // readAnnotations checks a whole annotations map. A JMS annotation of the
@@ -40,21 +50,71 @@ func readAnnotations(r *amqptype.Reader) (a amqpAnnotations) {
 		} else {
 			r.Check()
 		}
-		if r.Type() != amqptype.Byte {
+		switch isByte := r.Type() == amqptype.Byte; {
+		case isByte && string(key) == annotationDestination:
+			a.destination = annotatedKind(r.Byte())
+		case isByte && string(key) == annotationReplyTo:
+			a.replyTo = annotatedKind(r.Byte())
+		case isByte && string(key) == annotationMessageType:
+			a.messageType = r.Byte()
+		case string(key) == annotationDeliveryTime:
+			a.deliveryTime = readMillis(r)
+		case string(key) == annotationDeliveryDelay:
+			a.deliveryDelay = readMillis(r)
+		default:
 			r.Check()
-			continue
-		}
-		switch value := r.Byte(); string(key) {
-		case annotationDestination:
-			a.destination = annotatedKind(value)
-		case annotationReplyTo:
-			a.replyTo = annotatedKind(value)
-		case annotationMessageType:
-			a.messageType = value
 		}
 	}
 	r.Leave(outer)
 	return a
+}
+
+// readMillis takes any kind of number, since a client in a dynamic language
+// picks the type by the value. Anything else, or less than zero, gives zero.
+func readMillis(r *amqptype.Reader) uint64 {
+	var ms float64 // exact up to core.MaxMillis
+	switch r.Type() {
+	case amqptype.Timestamp:
+		ms = float64(r.Timestamp())
+	case amqptype.Long:
+		ms = float64(r.Long())
+	case amqptype.Int:
+		ms = float64(r.Int())
+	case amqptype.Short:
+		ms = float64(r.Short())
+	case amqptype.Byte:
+		ms = float64(r.Byte())
+	case amqptype.Ulong:
+		ms = float64(r.Ulong())
+	case amqptype.Uint:
+		ms = float64(r.Uint())
+	case amqptype.Ushort:
+		ms = float64(r.Ushort())
+	case amqptype.Ubyte:
+		ms = float64(r.Ubyte())
+	case amqptype.Double:
+		ms = r.Double()
+	case amqptype.Float:
+		ms = float64(r.Float())
+	default:
+		r.Check()
+	}
+	if ms > 0 { // which NaN is not
+		return uint64(math.Ceil(min(ms, float64(core.MaxMillis))))
+	}
+	return 0
+}
+
+// notBefore is when the message may be delivered, or zero for at once.
+func (a *amqpAnnotations) notBefore(now core.Millis) core.Millis {
+	at := core.Millis(a.deliveryTime)
+	if at == 0 {
+		at = now.Plus(a.deliveryDelay)
+	}
+	if at <= now {
+		return 0
+	}
+	return at
 }
 
 func annotatedKind(value int8) NodeKind {

@@ -92,7 +92,7 @@ func TestMistakeWithinASessionEndsOnlyThatSession(t *testing.T) {
 		{[]frame.Body{p.message(1, "on a receiving link")}, frame.IllegalState},
 		{[]frame.Body{&frame.Transfer{}}, frame.InvalidField},
 		{[]frame.Body{unfinished, &frame.Transfer{DeliveryID: frame.Some[uint32](2)}}, frame.InvalidField},
-		{[]frame.Body{settle(0, 0, frame.State{Code: amqptype.TransactionalState})}, frame.NotImplemented},
+		{[]frame.Body{settle(0, 0, frame.State{Code: amqptype.Unknown})}, frame.NotImplemented},
 	} {
 		p.begin()
 		p.attach(sending(0, "q"))
@@ -111,9 +111,9 @@ func TestBadMessageIsRejectedAndTheLinkLives(t *testing.T) {
 	p := open(t, b)
 	p.attach(sending(0, "q"))
 	malformed, foreign, transacted := p.delivery(0, []byte("not sections")), p.message(0, "m"), p.message(0, "m")
-	foreign.MessageFormat, transacted.State.Code = 0x80013700, amqptype.TransactionalState
+	foreign.MessageFormat, transacted.State = 0x80013700, within("unknown", frame.State{})
 	p.send(malformed, foreign, transacted, p.message(0, "good"))
-	for id, want := range []frame.Condition{frame.DecodeError, frame.NotImplemented, frame.NotImplemented} {
+	for id, want := range []frame.Condition{frame.DecodeError, frame.NotImplemented, frame.TransactionUnknownID} {
 		d := expect[*frame.Disposition](p)
 		equal(t, "the rejection", *d, *settle(uint32(id), uint32(id), frame.State{Code: amqptype.Rejected, Error: d.State.Error}))
 		p.wantError(d.State.Error, want)

@@ -101,3 +101,23 @@ func TestReceiverTakesBackADynamicNodeAfterALossOrAShutdown(t *testing.T) {
 		}
 	}
 }
+
+func TestDynamicTopicIsANameThatAnyoneCanSendTo(t *testing.T) {
+	b := start(t)
+	c, other := connect(t, b), connectWith(t, b, otherUser(b, ""))
+	capabilities := []string{"temporary-topic"}
+	// JMS makes it with a sender, and subscribes with other links.
+	made := c.sender("", &amqp.SenderOptions{DynamicAddress: true, TargetCapabilities: capabilities}).Address()
+	receivers := []*amqp.Receiver{
+		c.receiver(made, &amqp.ReceiverOptions{SourceCapabilities: capabilities}), c.receiver(made, nil),
+		c.receiver("", &amqp.ReceiverOptions{DynamicAddress: true, SourceCapabilities: capabilities}),
+	}
+	if own := receivers[2].Address(); !strings.HasPrefix(made, "#P2P/TTMP/") || !strings.HasPrefix(own, "#P2P/TTMP/") || own == made {
+		t.Fatalf("the addresses are %q and %q", made, own)
+	}
+	other.send(made, "to both")
+	other.send(receivers[2].Address(), "to one")
+	for i, body := range []string{"to both", "to both", "to one"} {
+		accept(t, receivers[i], body)
+	}
+}

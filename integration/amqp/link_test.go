@@ -21,14 +21,10 @@ func TestRefusedAttachHasANullTerminusAndTheSessionLives(t *testing.T) {
 	from := func(source *frame.Source) *frame.Attach {
 		return &frame.Attach{Name: "link", Role: frame.Receiver, Source: source, Target: &frame.Target{}}
 	}
-	to := func(target *frame.Target) *frame.Attach {
-		return &frame.Attach{Name: "link", Role: frame.Sender, Source: &frame.Source{}, Target: target}
-	}
 	filtered := func(address string, set frame.Fields) *frame.Attach {
 		return from(&frame.Source{Terminus: at(address), Filter: set})
 	}
 	valid := described(selectorCode, "a = 1")
-	temporaryTopic := frame.Terminus{Dynamic: true, Capabilities: []string{"temporary-topic"}}
 	shared := frame.Terminus{Address: "t", Capabilities: []string{"topic", "shared"}}
 
 	p := open(t, b)
@@ -44,14 +40,10 @@ func TestRefusedAttachHasANullTerminusAndTheSessionLives(t *testing.T) {
 		"without permission":       {receiving(0, "private"), frame.UnauthorizedAccess},
 		"from a disabled queue":    {receiving(0, "off"), frame.NotAllowed},
 		"one consumer too many":    {receiving(0, "crowded"), frame.ResourceLimitExceeded},
-		"transactions":             {to(&frame.Target{Coordinator: true}), frame.NotImplemented},
-		"to a temporary topic":     {to(&frame.Target{Terminus: temporaryTopic}), frame.NotImplemented},
-		"from a temporary topic":   {from(&frame.Source{Terminus: temporaryTopic}), frame.NotImplemented},
 		"shared by capability":     {from(&frame.Source{Terminus: shared}), frame.NotImplemented},
 		"unknown distribution":     {from(&frame.Source{Terminus: at("q"), DistributionMode: "deal"}), frame.NotImplemented},
 		"unknown filter":           {filtered("q", frame.Fields{"jms-selector": described(0x468C00000001, "a")}), frame.NotImplemented},
 		"undescribed filter":       {filtered("q", frame.Fields{"f": amqptype.AppendString(nil, "a = 1")}), frame.NotImplemented},
-		"no-local on a queue":      {filtered("q", frame.Fields{"f": described(noLocalCode, "")}), frame.NotImplemented},
 		"invalid selector":         {filtered("q", frame.Fields{"f": described(selectorCode, "a =")}), frame.InvalidField},
 		"selector of a number":     {filtered("q", frame.Fields{"f": amqptype.AppendInt(amqptype.AppendDescriptor(nil, selectorCode), 1)}), frame.InvalidField},
 		"two selectors":            {filtered("q", frame.Fields{"f": valid, "g": valid}), frame.InvalidField},

@@ -3,6 +3,7 @@ package amqp_test
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
+	"github.com/nats-io/nuid"
 
 	"sluice/integration/harness"
 	"sluice/protocols/amqp/frame"
@@ -46,7 +48,7 @@ func dial(t testing.TB, b *harness.Broker) *peer {
 }
 
 func usualOpen() *frame.Open {
-	return &frame.Open{ContainerID: "test", MaxFrameSize: math.MaxInt32, ChannelMax: math.MaxUint16}
+	return &frame.Open{ContainerID: nuid.Next(), MaxFrameSize: math.MaxInt32, ChannelMax: math.MaxUint16}
 }
 
 // open connects without SASL and begins a session.
@@ -177,14 +179,14 @@ func at(address string) frame.Terminus { return frame.Terminus{Address: address}
 
 func sending(handle uint32, address string) *frame.Attach {
 	return &frame.Attach{
-		Name: "to " + address, Handle: handle, Role: frame.Sender, SenderSettleMode: frame.Mixed,
+		Name: fmt.Sprint("to ", address, handle), Handle: handle, Role: frame.Sender, SenderSettleMode: frame.Mixed,
 		Source: &frame.Source{}, Target: &frame.Target{Terminus: at(address)},
 	}
 }
 
 func receiving(handle uint32, address string) *frame.Attach {
 	return &frame.Attach{
-		Name: "from " + address, Handle: handle, Role: frame.Receiver,
+		Name: fmt.Sprint("from ", address, handle), Handle: handle, Role: frame.Receiver,
 		Source: &frame.Source{Terminus: at(address)}, Target: &frame.Target{},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sluice/core"
 	"sluice/protocols/amqp/frame"
 	"sluice/protocols/internal/wire"
+	"sluice/translate/amqptype"
 )
 
 // conditions has the reasons that can reach a client. Any other is an internal error.
@@ -43,6 +44,9 @@ var conditions = [core.ReasonCount]frame.Condition{
 	core.NoLocal:                   frame.NotAllowed,
 	core.AlreadyExists:             frame.NotAllowed,
 	core.AlreadyBound:              frame.ResourceLocked,
+	core.NameInUse:                 frame.InvalidField,
+	core.UnknownSeries:             frame.NotFound,
+	core.SubscriptionNotFound:      frame.NotFound,
 	core.RolledBack:                frame.TransactionRollback,
 }
 
@@ -53,12 +57,20 @@ func describe(err error) *frame.Error {
 		return e
 	}
 	if reason, ok := errors.AsType[core.Reason](err); ok {
-		return frame.Errorf(cmp.Or(conditions[reason], frame.InternalError), "%v", err)
+		e := frame.Errorf(cmp.Or(conditions[reason], frame.InternalError), "%v", err)
+		if errors.Is(reason, core.NameInUse) { // by this a JMS client knows that its client id is at fault
+			e.Info = frame.Fields{"invalid-field": amqptype.AppendSymbol(nil, "container-id")}
+		}
+		return e
 	}
 	if errors.Is(err, wire.ErrTimeout) {
 		return frame.Errorf(frame.ResourceLimitExceeded, "%v", err)
 	}
 	return nil
+}
+
+func rejection(err error) frame.State {
+	return frame.State{Code: amqptype.Rejected, Error: describe(err)}
 }
 
 func notImplemented(what string) error {

@@ -54,17 +54,18 @@ func (c *confirms) Confirm(tag uint64, result router.Result) {
 		c.wire.Interrupt(result.Err)
 		return
 	}
-	c.add(tag, result)
+	outcome := frame.State{Code: amqptype.Accepted}
+	if result.Err != nil {
+		outcome = rejection(result.Err)
+	}
+	c.add(tag, outcome)
 }
 
-func (c *confirms) add(tag uint64, result router.Result) {
+func (c *confirms) add(tag uint64, outcome frame.State) {
 	next := run{uint16(tag >> 32), frame.Disposition{
 		Role: frame.Receiver, First: uint32(tag), Last: uint32(tag),
-		Settled: frame.ReceiverSettleMode(tag>>48) == frame.First, State: frame.State{Code: amqptype.Accepted},
+		Settled: frame.ReceiverSettleMode(tag>>48) == frame.First, State: outcome,
 	}}
-	if result.Err != nil {
-		next.State = frame.State{Code: amqptype.Rejected, Error: describe(result.Err)}
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.pending || !c.latest.extend(next) {

@@ -15,7 +15,8 @@ import (
 // conn is one client's connection. Three goroutines work on it:
 //
 //   - The reader handles the client's frames, and owns whatever is not said to
-//     be another's.
+//     be another's. It holds turn except while it waits for input, when a
+//     connection that steals a link may take its place.
 //   - The producer takes messages from the router and frames them. The reader
 //     touches its state only within wire.WithoutProducer.
 //   - The router's confirms publishes, and touches only confirms.
@@ -29,6 +30,7 @@ type conn struct {
 	wire   *wire.Conn
 	client *router.Client
 
+	turn    sync.Mutex
 	decoder frame.Decoder
 	stage   stage
 	// containerID, channelMax and frameBytes come from the client's open. The
@@ -36,7 +38,12 @@ type conn struct {
 	containerID string
 	channelMax  uint16
 	frameBytes  int
-	heartbeat   heartbeat
+	// sole says that the client has its container id to itself.
+	sole      bool
+	container *container
+	// left is closed once the connection holds nothing of the broker's.
+	left      chan struct{}
+	heartbeat heartbeat
 	// writerDue says that the frames read so far have left work for the writer.
 	writerDue bool
 
@@ -45,6 +52,9 @@ type conn struct {
 	links    int
 	// nodes has the temporary queues of the links with a dynamic terminus.
 	nodes map[string]bool
+	// transactions are the open ones by id, and declared counts all so far.
+	transactions map[string]*transaction
+	declared     uint64
 
 	// message is reused for every publish.
 	message      core.Message
@@ -59,7 +69,10 @@ type conn struct {
 }
 
 func newConn(server *Server, vpn string, w *wire.Conn) *conn {
-	c := &conn{server: server, vpn: vpn, wire: w, sessions: map[uint16]*session{}, nodes: map[string]bool{}}
+	c := &conn{
+		server: server, vpn: vpn, wire: w, left: make(chan struct{}),
+		sessions: map[uint16]*session{}, nodes: map[string]bool{}, transactions: map[string]*transaction{},
+	}
 	c.confirms.wire = w
 	return c
 }
@@ -78,6 +91,7 @@ var errClosed = errors.New("the client closed the connection")
 
 func (c *conn) serve() {
 	err := core.InternalError.Err() // what a panic leaves
+	c.turn.Lock()
 	defer func() { c.end(err) }()
 	err = c.converse()
 }
@@ -104,11 +118,17 @@ func (c *conn) peek(n int) ([]byte, error) {
 		if err := c.flush(); err != nil {
 			return nil, err
 		}
-		if err := c.wire.Fill(n); err != nil {
+		if err := c.fill(n); err != nil {
 			return nil, err
 		}
 	}
 	return c.wire.Buffered()[:n], nil
+}
+
+func (c *conn) fill(n int) error {
+	c.turn.Unlock()
+	defer c.turn.Lock()
+	return c.wire.Fill(n)
 }
 
 // read returns the next frame that is not empty. It is valid until the next call.
@@ -191,21 +211,34 @@ func (c *conn) handle(channel uint16, body frame.Body) error {
 	return s.handle(body)
 }
 
-// end returns what the client holds, answers its publishes in progress, and
-// then tells it why the connection closes.
-func (c *conn) end(cause error) {
+// release returns what the client holds and answers its publishes in progress.
+// If that fails, the failure replaces a client's own reason to close.
+func (c *conn) release(cause error) error {
+	defer close(c.left)
+	defer c.turn.Unlock()
+	defer c.server.containers.leave(c)
 	c.wire.SetProducer(nil)
+	for id := range c.transactions {
+		c.endTransaction(id)
+	}
 	for _, s := range c.sessions {
 		s.stopLinks(errors.Is(cause, core.ShuttingDown))
 		s.forgetLinks()
 	}
-	if c.client != nil {
-		if err := c.conclude(); !errors.Is(cause, errClosed) {
-			c.client.Close() // its temporary queues linger
-		} else if err = errors.Join(err, c.client.Leave()); err != nil {
-			cause = err
-		}
+	if c.client == nil {
+		return cause
 	}
+	if err := c.conclude(); !errors.Is(cause, errClosed) {
+		c.client.Close() // its temporary queues linger
+	} else if err = errors.Join(err, c.client.Leave()); err != nil {
+		return err
+	}
+	return cause
+}
+
+// end tells the client why the connection closes.
+func (c *conn) end(cause error) {
+	cause = c.release(cause)
 	c.heartbeat.stop()
 
 	// Connections that merely come and go stay out of the usual log.
@@ -214,7 +247,7 @@ func (c *conn) end(cause error) {
 		level = zerolog.InfoLevel
 	}
 	c.server.Log.WithLevel(level).Str("vpn", c.vpn).Stringer("remote", c.wire.RemoteAddr()).
-		Str("containerId", c.containerID).AnErr("cause", cause).Msg("AMQP connection closed")
+		Str("containerId", c.containerID[:min(len(c.containerID), maxLoggedIDBytes)]).AnErr("cause", cause).Msg("AMQP connection closed")
 
 	var last []byte
 	if problem != nil || errors.Is(cause, errClosed) {

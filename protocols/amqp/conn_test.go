@@ -200,6 +200,7 @@ func TestMessagesThatWaitForWindowsAreBounded(t *testing.T) {
 		oneFrame.IncomingWindow = 1
 		link := &frame.Attach{Handle: 1, Role: frame.Receiver, Source: &frame.Source{Terminus: frame.Terminus{Address: "topic://t"}}}
 		for channel := range uint16(sessions) {
+			link.Name = fmt.Sprint(channel)
 			for _, body := range []frame.Body{&frame.Begin{}, link, oneFrame} {
 				s.write(body.Append(nil, channel+1))
 			}

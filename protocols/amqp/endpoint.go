@@ -3,10 +3,14 @@ package amqp
 import (
 	"errors"
 
+	"github.com/nats-io/nuid"
+
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/protocols/amqp/frame"
 	"sluice/router"
 	"sluice/translate"
+	"sluice/translate/amqptype"
 )
 
 // endpoints are those that may end with a link. The reader owns it.
@@ -26,17 +30,25 @@ func endpointSettings() config.Values {
 	return config.Values{config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.NoAccess.String()}
 }
 
-// createNode makes the queue of a dynamic terminus (§3.5.3), and returns its name.
-func (l *link) createNode(kind translate.NodeKind) (string, error) {
-	if kind == translate.TopicNode || kind == translate.TemporaryTopicNode {
-		return "", notImplemented("temporary topics")
+// deleteOnClose is the lifetime of every dynamic node, whichever was asked for (§3.5.9).
+func deleteOnClose() frame.Fields {
+	b := amqptype.AppendDescriptor(nil, amqptype.DeleteOnClose)
+	return frame.Fields{"lifetime-policy": amqptype.EndList(b, len(b))}
+}
+
+// createNode makes the node of a dynamic terminus (§3.5.3), and describes it in
+// ours. A temporary topic is only a name that nobody else is given.
+func (l *link) createNode(kind translate.NodeKind, ours *frame.Terminus) error {
+	c, node := l.session.conn, translate.TemporaryTopic(nuid.Next())
+	if kind != translate.TopicNode && kind != translate.TemporaryTopicNode {
+		name, err := c.client.CreateTemporary(config.Queue, "", endpointSettings())
+		if err != nil {
+			return err
+		}
+		node, l.endpoints.node, c.nodes[name] = core.Queue(name), name, true
 	}
-	c := l.session.conn
-	name, err := c.client.CreateTemporary(config.Queue, "", endpointSettings())
-	if err == nil {
-		l.endpoints.node, c.nodes[name] = name, true
-	}
-	return name, err
+	ours.Address, ours.Dynamic, ours.NodeProperties = translate.FormatAddress(node), true, deleteOnClose()
+	return nil
 }
 
 func (l *link) bindQueue(name string, opts router.BindOptions) (router.Source, error) {
@@ -68,6 +80,12 @@ func (l *link) bindDurable(name string, filter core.Filter, opts router.BindOpti
 		l.endpoints.subscription = name
 	}
 	return source, err
+}
+
+// keepEndpoints leaves them for the link that takes this one's place.
+func (l *link) keepEndpoints() {
+	delete(l.session.conn.nodes, l.endpoints.node)
+	l.endpoints = endpoints{}
 }
 
 // deleteEndpoints deletes what ends with a link that has stopped, and waits for

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"sluice/core"
 	"sluice/protocols/amqp/frame"
 	"sluice/router"
 	"sluice/translate/amqptype"
@@ -17,26 +18,29 @@ const (
 	selectorSymbol = "apache.org:selector-filter:string"
 )
 
-// parseFilters returns the options that apply every filter of a set, which may
-// therefore be echoed whole (§3.5.3). The keys are only the client's labels. An
-// unknown filter is refused, since not every client looks for it in the echo.
-func parseFilters(set frame.Fields) (opts router.BindOptions, err error) {
-	hasSelector := false
+// parseFilters returns the options that apply a set of filters, and those that
+// they apply. The keys are only the client's labels. An unknown filter is
+// refused, since not every client looks for it in the echo.
+func parseFilters(set frame.Fields, from core.DestinationKind) (opts router.BindOptions, applied frame.Fields, err error) {
+	applied, hasSelector := maps.Clone(set), false
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		r := amqptype.NewReader(set[key])
 		switch descriptor := r.Descriptor(); {
 		case descriptor.Is(noLocalCode, noLocalSymbol): // clients disagree on its value, which says nothing
-			opts.NoLocal = true
+			// JMS lets a queue's consumer ask for it, and gives that no meaning.
+			if opts.NoLocal = from != core.ToQueue; !opts.NoLocal {
+				delete(applied, key)
+			}
 		case !descriptor.Is(selectorCode, selectorSymbol):
-			return opts, notImplemented("filters other than a selector and no-local")
+			return opts, nil, notImplemented("filters other than a selector and no-local")
 		case hasSelector:
-			return opts, frame.Errorf(frame.InvalidField, "a source may have only one selector")
+			return opts, nil, frame.Errorf(frame.InvalidField, "a source may have only one selector")
 		default:
 			// The conversion copies the text out of the read buffer.
 			if opts.Selector, hasSelector = string(r.Text()), true; r.Err() != nil {
-				return opts, frame.Errorf(frame.InvalidField, "a selector must be a string: %v", r.Err())
+				return opts, nil, frame.Errorf(frame.InvalidField, "a selector must be a string: %v", r.Err())
 			}
 		}
 	}
-	return opts, nil
+	return opts, applied, nil
 }

@@ -5,16 +5,16 @@ import (
 
 	"sluice/core"
 	"sluice/protocols/amqp/frame"
-	"sluice/router"
 	"sluice/translate"
-	"sluice/translate/amqptype"
 )
 
 // inbound is a link on which the client sends. The reader owns it.
 type inbound struct {
 	link       *link
 	settleMode frame.ReceiverSettleMode
-	to         core.Destination
+	// coordinator is set on a control link, which has no destination.
+	coordinator *coordinator
+	to          core.Destination
 	// On an anonymous relay each message has its own address, and to is what
 	// the latest, with its annotation, was parsed to.
 	relay      bool
@@ -39,8 +39,13 @@ type arrival struct {
 	settleMode frame.ReceiverSettleMode
 	settled    bool
 	resumed    bool
+	txnID      frame.Optional[string]
 	// unsupported is set if the message is to be refused whatever it holds.
 	unsupported error
+}
+
+func newInbound(l *link, theirs *frame.Attach) *inbound {
+	return &inbound{link: l, settleMode: theirs.ReceiverSettleMode, deliveryCount: theirs.InitialDeliveryCount}
 }
 
 func (in *inbound) transfer(t *frame.Transfer) error {
@@ -80,17 +85,28 @@ func (in *inbound) transfer(t *frame.Transfer) error {
 		sections = in.partial
 		in.dropPartial()
 	}
+	switch {
+	case in.current.resumed: // §2.7.5: one that the receiver does not remember is ignored
+		c.client.CountDiscard(core.Undeliverable)
+		return nil
+	case in.coordinator != nil:
+		return in.control(sections)
+	}
 	return in.publish(sections)
 }
 
 func (a *arrival) note(t *frame.Transfer) {
 	a.settled, a.resumed = a.settled || t.Settled, a.resumed || t.Resume
 	a.settleMode = min(a.settleMode, t.ReceiverSettleMode.Or(a.settleMode))
-	switch {
-	case t.MessageFormat != 0:
+	if t.MessageFormat != 0 {
 		a.unsupported = notImplemented("message formats other than 0")
-	case t.State.Code == amqptype.TransactionalState:
-		a.unsupported = notImplemented("transactions")
+	}
+	switch {
+	case !t.State.Transactional:
+	case !a.txnID.Set:
+		a.txnID = frame.Some(t.State.TxnID)
+	case a.txnID.Value != t.State.TxnID: // §4.4.1
+		a.unsupported = frame.Errorf(frame.InvalidField, "the frames of a delivery name different transactions")
 	}
 }
 
@@ -102,33 +118,43 @@ func (in *inbound) dropPartial() {
 func (in *inbound) publish(sections []byte) error {
 	s, a := in.link.session, &in.current
 	c := s.conn
-	if a.resumed { // §2.7.5: one that the receiver does not remember is ignored
-		c.client.CountDiscard(core.Undeliverable)
-		return nil
-	}
 	m := &c.message
 	err := in.parse(m, sections)
-	switch {
-	case err != nil && a.unsupported != nil:
+	defer func() { *m = core.Message{} }()
+	if err != nil && a.unsupported != nil {
 		c.client.CountDiscard(core.Undeliverable)
-	case err != nil:
+	} else if err != nil {
 		c.client.CountDiscard(core.ReasonOf(err))
+	}
+	switch {
+	case a.txnID.Set:
+		return in.post(a.txnID.Value, m, err)
+	case err != nil:
 	case a.settled:
 		err = c.client.Publish(m)
 	default:
 		c.confirms.awaited.Add(1)
 		c.client.PublishConfirmed(m, &c.confirms, confirmTag(s.channel, a))
 	}
-	*m = core.Message{}
-	switch {
-	case err == nil || errors.Is(err, core.SpoolUnavailable):
+	if err == nil || errors.Is(err, core.SpoolUnavailable) {
 		return err
-	case a.settled: // it can have no outcome, so only a detach can tell the client
-		return in.link.fail(err)
 	}
-	c.confirms.add(confirmTag(s.channel, a), router.Result{Err: err})
-	c.writerDue = true
+	return in.refuse(err)
+}
+
+func (in *inbound) refuse(why error) error {
+	if in.current.settled { // it can have no outcome, so only a detach can tell the client
+		return in.link.fail(why)
+	}
+	in.answer(rejection(why))
 	return nil
+}
+
+// answer gives the current delivery an outcome that the router need not confirm.
+func (in *inbound) answer(outcome frame.State) {
+	s := in.link.session
+	s.conn.confirms.add(confirmTag(s.channel, &in.current), outcome)
+	s.conn.writerDue = true
 }
 
 func (in *inbound) parse(m *core.Message, sections []byte) error {

@@ -14,6 +14,9 @@ type link struct {
 	// handle and role are the broker's.
 	handle uint32
 	role   frame.Role
+	// named says that the link has the name in key, which another may steal.
+	key   linkKey
+	named bool
 	// One of these is set, until the link is refused or stopped.
 	in        *inbound
 	out       *outbound
@@ -39,6 +42,7 @@ func (s *session) attach(theirs *frame.Attach) error {
 	l := &link{session: s, handle: handle, role: !theirs.Role}
 	s.links[theirs.Handle] = l
 	c.links++
+	l.takeName(theirs.Name)
 
 	// The client's own terminus goes back as it came, and the broker's as it is
 	// in force. A refusal leaves that one null, and a detach says why (§2.6.3).
@@ -55,6 +59,7 @@ func (s *session) attach(theirs *frame.Attach) error {
 		ours.Source, refusal = l.openSource(theirs)
 	}
 	if refusal != nil {
+		l.releaseName()
 		refusal = errors.Join(refusal, l.deleteEndpoints(false))
 	}
 	if errors.Is(refusal, core.SpoolUnavailable) {
@@ -94,14 +99,14 @@ func (l *link) fail(problem error) error { return l.end(true, describe(problem))
 
 func (l *link) end(closed bool, problem *frame.Error) error {
 	c := l.session.conn
-	l.stop(false)
+	c.wire.WithoutProducer(func() { l.stop(false) })
 	if err := c.conclude(); err != nil {
 		return err
 	}
 	// A client must answer the broker's closing detach with its own, which
 	// therefore does not say that it is done with its subscription.
 	c.mu.Lock()
-	unsubscribe := closed && !l.detached
+	unsubscribe := closed && problem == nil && !l.detached
 	c.mu.Unlock()
 	err := l.deleteEndpoints(unsubscribe)
 	if errors.Is(err, core.SpoolUnavailable) {
@@ -112,19 +117,19 @@ func (l *link) end(closed bool, problem *frame.Error) error {
 	return nil
 }
 
-// stop frees what the link holds. No transfer or flow for it follows.
+// stop frees what the link holds, while the producer does not run. No transfer
+// or flow for it follows.
 func (l *link) stop(shuttingDown bool) {
-	c := l.session.conn
 	if l.in != nil {
 		l.in.dropPartial()
+		l.in.rollBack()
 	}
 	if l.out != nil {
-		c.wire.WithoutProducer(func() {
-			l.out.close(shuttingDown)
-			c.producer.remove(l.out)
-		})
+		l.out.close(shuttingDown)
+		l.session.conn.producer.remove(l.out)
 	}
 	l.in, l.out = nil, nil
+	l.releaseName()
 }
 
 // sendDetach sends the link's only detach, from the reader or the producer.

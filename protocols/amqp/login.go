@@ -24,8 +24,8 @@ const (
 const (
 	mechanismPlain     = "PLAIN"
 	mechanismAnonymous = "ANONYMOUS"
-	// maxContainerIDBytes is how much of a container id is kept for the log.
-	maxContainerIDBytes = 256
+	// maxLoggedIDBytes is how much of a container id goes into the log.
+	maxLoggedIDBytes = 256
 )
 
 // login takes a connection from its first byte to the answer to its open.
@@ -54,8 +54,7 @@ func (c *conn) login() error {
 	if err != nil {
 		return err
 	}
-	c.containerID = strings.Clone(open.ContainerID[:min(len(open.ContainerID), maxContainerIDBytes)])
-	if refusal != nil {
+	if c.containerID = open.ContainerID; refusal != nil {
 		return refusal
 	}
 	return c.open(open)
@@ -137,6 +136,9 @@ func (c *conn) open(theirs *frame.Open) error {
 	case peerIdle != 0 && peerIdle < minPeerIdleTimeout:
 		return frame.Errorf(frame.InvalidField, "idle-time-out must be at least %v", minPeerIdleTimeout)
 	}
+	if err := c.joinContainer(theirs); err != nil {
+		return err
+	}
 	c.frameBytes, c.channelMax = int(min(theirs.MaxFrameSize, maxFrameBytes)), theirs.ChannelMax
 	c.reply(0, c.ourOpen())
 	c.stage = opened
@@ -151,7 +153,7 @@ func (c *conn) ourOpen() *frame.Open {
 	return &frame.Open{
 		ContainerID: "sluice/" + c.vpn, MaxFrameSize: maxFrameBytes, ChannelMax: maxSessions - 1,
 		IdleTimeoutMillis:   uint32(idleTimeout.Milliseconds() / 2),
-		OfferedCapabilities: []string{"ANONYMOUS-RELAY"},
+		OfferedCapabilities: []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", soleConnection},
 		Properties: frame.Fields{
 			"product":      amqptype.AppendString(nil, "Sluice"),
 			"queue-prefix": amqptype.AppendString(nil, translate.QueuePrefix),

@@ -1,7 +1,8 @@
 // Package amqp is the adapter for AMQP 1.0, in the role of a server.
 //
 // It holds a connection's conversation: SASL, sessions and their windows, links
-// and their credit, and which delivery id stands for which message. Queueing,
+// and their credit, and which ids stand for which messages and transactions.
+// Queueing,
 // matching and authorization are the router's. A publish is accepted only once
 // the router has confirmed it, and a detach, end or close is answered only once
 // the settlements before it are durable. No link state outlives its connection.
@@ -53,10 +54,13 @@ const (
 	maxUnsettled = 1 << 20
 )
 
-// Server serves AMQP clients.
+// Server serves AMQP clients. A broker has one for all its ports, since a link
+// can be stolen from one port's connection by another's.
 type Server struct {
 	Router *router.Router
 	Log    zerolog.Logger
+
+	containers containers
 }
 
 // Serve is a protocols.Serve for TCP.

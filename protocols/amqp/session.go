@@ -121,10 +121,19 @@ func (s *session) sendEnd(problem *frame.Error) error {
 	return nil
 }
 
+// stopLinks rolls back first, so that a queue's next consumer gets the messages
+// that were consumed before those that were only prefetched.
 func (s *session) stopLinks(shuttingDown bool) {
-	for _, l := range s.links {
-		l.stop(shuttingDown)
-	}
+	s.conn.wire.WithoutProducer(func() {
+		for _, l := range s.links {
+			if l.in != nil {
+				l.stop(shuttingDown)
+			}
+		}
+		for _, l := range s.links {
+			l.stop(shuttingDown)
+		}
+	})
 }
 
 func (s *session) forgetLinks() {
@@ -136,6 +145,11 @@ func (s *session) flow(f *frame.Flow) error {
 	c, l := s.conn, s.links[f.Handle.Value]
 	if f.Handle.Set && l == nil {
 		return s.failUnattached(f.Handle.Value)
+	}
+	if f.Handle.Set && l.out != nil && f.Properties["txn-id"] != nil { // §4.4.3 allows the refusal
+		if err := l.fail(notImplemented("transactional acquisition")); err != nil {
+			return err
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -51,24 +51,37 @@ func outcomeOf(s frame.State) (outcome router.Outcome, ok bool) {
 
 func (s *session) disposition(d *frame.Disposition) error {
 	outcome, decided := outcomeOf(d.State)
+	tx := s.conn.transactions[d.State.TxnID]
 	switch {
 	case d.Last-d.First > math.MaxInt32: // RFC 1982 §3.2
 		return s.fail(frame.Errorf(frame.InvalidField, "a disposition's last id, %d, is before its first, %d", d.Last, d.First))
 	case d.Role == frame.Sender: // about the client's publishes, of which nothing is kept
 		return nil
 	case !decided && d.State.Code != 0 && d.State.Code != amqptype.Received:
-		return s.fail(notImplemented("transactions, or outcomes other than the standard four"))
+		return s.fail(notImplemented("outcomes other than the standard four"))
 	case !decided && !d.Settled:
 		return nil
 	}
 	state := &s.conn.settlements
 	settled := s.takeUnsettled(state.scratch[:0], d.First, d.Last-d.First)
+	if d.State.Transactional && tx == nil && len(settled) > 0 {
+		// Its links' default outcome might be to remove them, which only a commit may do.
+		for _, each := range settled {
+			each.from.source.Settle(each.tag, router.Failed)
+		}
+		clear(settled)
+		return s.fail(unknownTransaction(d.State.TxnID))
+	}
 	for _, each := range settled {
 		if !decided {
 			outcome = each.from.defaultOutcome
 		}
-		each.from.source.Settle(each.tag, outcome)
-		if !d.Settled {
+		if d.State.Transactional {
+			tx.Settle(each.from.source, each.tag, outcome)
+		} else {
+			each.from.source.Settle(each.tag, outcome)
+		}
+		if !d.Settled { // in a transaction too, as §4.4.4.2 allows
 			state.owe(s.channel, each.id, d.State)
 		}
 	}

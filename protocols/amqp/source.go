@@ -33,7 +33,9 @@ func (k sourceKind) holdsMessages() bool { return k != queueBrowser && k != dire
 // durableSubscriptionPrefix asks for a durable subscription by address alone.
 const durableSubscriptionPrefix = "dsub://"
 
-var supportedOutcomes = []string{"amqp:accepted:list", "amqp:rejected:list", "amqp:released:list", "amqp:modified:list"}
+const outcomeRejected = "amqp:rejected:list"
+
+var supportedOutcomes = []string{"amqp:accepted:list", outcomeRejected, "amqp:released:list", "amqp:modified:list"}
 
 // sourceRequest is what an attach asks to receive.
 type sourceRequest struct {
@@ -42,26 +44,26 @@ type sourceRequest struct {
 	queue   string
 	filter  core.Filter
 	options router.BindOptions
+	// applied has the filters that are in force, which are the ones to echo (§3.5.3).
+	applied frame.Fields
 }
 
 // parseSource refuses whatever would deliver other messages than the client
 // expects, or lose some, if it were ignored.
-func parseSource(s *frame.Source, node translate.NodeKind, presettled bool) (r sourceRequest, err error) {
+func parseSource(s *frame.Source, address string, node translate.NodeKind, presettled bool) (r sourceRequest, err error) {
 	if slices.Contains(s.Capabilities, "shared") {
 		return r, notImplemented("the capability shared; subscribe to topic://#share/<group>/<filter>")
 	}
-	if r.options, err = parseFilters(s.Filter); err != nil {
-		return r, err
-	}
-	address, durable := s.Address, s.Durable != 0 && s.ExpiryPolicy == frame.ExpireNever
+	durable := s.Durable != 0 && s.ExpiryPolicy == frame.ExpireNever
 	if n := len(durableSubscriptionPrefix); len(address) >= n && strings.EqualFold(address[:n], durableSubscriptionPrefix) {
 		address, durable = translate.TopicPrefix+address[n:], true
 	}
 	from := translate.ParseAddress(address, node, translate.UnspecifiedNode)
-	if s.Dynamic || from.Kind == core.ToQueue {
-		switch r.queue = from.Name; {
-		case r.options.NoLocal:
-			err = notImplemented("no-local on a queue")
+	if r.options, r.applied, err = parseFilters(s.Filter, from.Kind); err != nil {
+		return r, err
+	}
+	if from.Kind == core.ToQueue {
+		switch r.queue, r.options.CreateIfMissing = from.Name, true; {
 		case s.DistributionMode == frame.Copy:
 			r.kind = queueBrowser
 		case s.DistributionMode != "" && s.DistributionMode != frame.Move:
@@ -90,27 +92,27 @@ func (l *link) openSource(theirs *frame.Attach) (*frame.Source, error) {
 	}
 	node, capabilities := nodeKind(&asked.Terminus)
 	out := &outbound{link: l, presettled: theirs.SenderSettleMode == frame.Settled, maxMessageBytes: theirs.MaxMessageSize}
-	request, err := parseSource(asked, node, out.presettled)
+	ours := &frame.Source{
+		Terminus:         frame.Terminus{Address: asked.Address, ExpiryPolicy: frame.ExpireOnDetach, Capabilities: capabilities},
+		DistributionMode: frame.Copy, DefaultOutcome: asked.DefaultOutcome, Outcomes: supportedOutcomes,
+	}
+	if asked.Dynamic {
+		if err := l.createNode(node, &ours.Terminus); err != nil {
+			return nil, err
+		}
+	}
+	request, err := parseSource(asked, ours.Address, node, out.presettled)
 	if err != nil {
 		return nil, err
 	}
-	ours := &frame.Source{
-		Terminus:         frame.Terminus{Address: asked.Address, ExpiryPolicy: frame.ExpireOnDetach, Dynamic: asked.Dynamic, Capabilities: capabilities},
-		DistributionMode: frame.Copy, Filter: asked.Filter, DefaultOutcome: asked.DefaultOutcome, Outcomes: supportedOutcomes,
-	}
-	if asked.Dynamic {
-		if request.queue, err = l.createNode(node); err != nil {
-			return nil, err
-		}
-		ours.Address = translate.FormatAddress(core.Queue(request.queue))
-	}
+	ours.Filter = request.applied
 	switch request.kind {
 	case queueConsumer:
 		ours.DistributionMode = frame.Move
 	case durableSubscriber:
 		ours.Durable, ours.ExpiryPolicy = frame.DurableConfiguration, frame.ExpireNever
 	}
-	if _, ok := outcomeOf(ours.DefaultOutcome); !ok {
+	if _, ok := outcomeOf(ours.DefaultOutcome); !ok || ours.DefaultOutcome.Transactional {
 		ours.DefaultOutcome = frame.State{Code: amqptype.Modified, DeliveryFailed: true}
 	}
 	out.defaultOutcome, _ = outcomeOf(ours.DefaultOutcome)

@@ -24,25 +24,21 @@ func (l *link) openTarget(theirs *frame.Attach) (*frame.Target, error) {
 	case asked == nil:
 		asked = &frame.Target{}
 	case asked.Coordinator:
-		return nil, notImplemented("transactions")
+		return l.openCoordinator(theirs), nil
 	}
 	kind, capabilities := nodeKind(&asked.Terminus)
-	address := asked.Address
+	ours := &frame.Target{Terminus: frame.Terminus{Address: asked.Address, Capabilities: capabilities}}
 	if asked.Dynamic {
-		name, err := l.createNode(kind)
-		if err != nil {
+		if err := l.createNode(kind, &ours.Terminus); err != nil {
 			return nil, err
 		}
-		address = translate.FormatAddress(core.Queue(name))
 	}
-	in := &inbound{
-		link: l, relay: address == "", capability: kind,
-		settleMode: theirs.ReceiverSettleMode, deliveryCount: theirs.InitialDeliveryCount,
-	}
+	in := newInbound(l, theirs)
+	in.relay, in.capability = ours.Address == "", kind
 	if !in.relay {
 		var err error
-		if in.to = translate.ParseAddress(address, kind, translate.UnspecifiedNode); in.to.Kind == core.ToQueue {
-			err = l.session.conn.client.CheckQueue(in.to.Name)
+		if in.to = translate.ParseAddress(ours.Address, kind, translate.UnspecifiedNode); in.to.Kind == core.ToQueue {
+			err = l.session.conn.client.EnsureQueue(in.to.Name)
 		} else {
 			err = core.CheckTopic(in.to.Name)
 		}
@@ -51,5 +47,5 @@ func (l *link) openTarget(theirs *frame.Attach) (*frame.Target, error) {
 		}
 	}
 	l.in = in
-	return &frame.Target{Terminus: frame.Terminus{Address: address, Dynamic: asked.Dynamic, Capabilities: capabilities}}, nil
+	return ours, nil
 }

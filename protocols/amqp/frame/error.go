@@ -30,6 +30,8 @@ const (
 	UnattachedHandle      Condition = "amqp:session:unattached-handle"
 	DetachForced          Condition = "amqp:link:detach-forced"
 	MessageSizeExceeded   Condition = "amqp:link:message-size-exceeded"
+	Stolen                Condition = "amqp:link:stolen"
+	TransactionUnknownID  Condition = "amqp:transaction:unknown-id"
 	TransactionRollback   Condition = "amqp:transaction:rollback"
 )
 
@@ -40,12 +42,13 @@ const maxDescriptionBytes = 384
 type Error struct {
 	Condition   Condition
 	Description string
+	Info        Fields
 }
 
 // Errorf returns an error whose description is cut to fit the smallest frame.
 func Errorf(condition Condition, format string, args ...any) *Error {
 	text := fmt.Sprintf(format, args...)
-	return &Error{condition, strings.ToValidUTF8(text[:min(len(text), maxDescriptionBytes)], "")}
+	return &Error{Condition: condition, Description: strings.ToValidUTF8(text[:min(len(text), maxDescriptionBytes)], "")}
 }
 
 func (e *Error) Error() string { return string(e.Condition) + ": " + e.Description }
@@ -58,7 +61,7 @@ func readError(r *amqptype.Reader) *Error {
 		r.Fail("found another described type where an error should be")
 	}
 	outer := r.EnterList()
-	e := &Error{Condition(mandatory(r, "condition").Symbol()), string(r.Text())}
+	e := &Error{Condition: Condition(mandatory(r, "condition").Symbol()), Description: string(r.Text()), Info: readFields(r)}
 	r.Leave(outer)
 	return e
 }
@@ -70,5 +73,6 @@ func (e *Error) append(b []byte) []byte {
 	b = amqptype.AppendDescriptor(b, amqptype.Error)
 	start := len(b)
 	b = amqptype.AppendSymbol(b, e.Condition)
-	return amqptype.EndFields(appendNonZero(b, e.Description, amqptype.AppendString), start)
+	b = appendNonZero(b, e.Description, amqptype.AppendString)
+	return amqptype.EndFields(e.Info.append(b), start)
 }

@@ -1,6 +1,6 @@
 // Package frame encodes and decodes the frames of AMQP 1.0: protocol headers,
 // the performatives of part 2 of the standard, the termini and delivery states
-// of part 3, and the SASL frames of part 5. It knows nothing of the broker, and
+// of part 3, the control messages of part 4, and the SASL frames of part 5. It knows nothing of the broker, and
 // leaves the order of frames to its caller.
 //
 // Fields that nothing here has a use for, such as locales, are passed over. A

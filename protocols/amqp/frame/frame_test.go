@@ -59,13 +59,13 @@ var canonical = map[string]example{
 	"begin": {AMQP, "00 53 11 c0 0e 05 60 0003 43 52 01 52 02 70 00000fff", &Begin{Some[uint16](3), 0, 1, 2, 4095}},
 	"attach of a sender": {
 		AMQP, "00 53 12 c0 1b 0b a1 01'n' 52 01 42 50 02 50 01 40 00 53 29 c0 04 01 a1 01'q' 40 40 52 07 53 09",
-		&Attach{"n", 1, Sender, Mixed, Second, nil, &Target{Terminus: Terminus{Address: "q"}}, 7, 9},
+		&Attach{"n", 1, Sender, Mixed, Second, nil, &Target{Terminus: Terminus{Address: "q"}}, 7, 9, nil},
 	},
 	"attach of a receiver": {
 		AMQP, "00 53 12 c0 42 06 a1 00 43 41 50 01 50 00 00 53 28 c0 34 0b a1 01't' 52 02 a3 05'never' 52 05 41 40 a3 04'copy'" +
 			"c1 05 02 a3 01'f' 43 00 53 26 45 e0 07 01 b3 00000001'o' e0 07 01 b3 00000001'c'",
 		&Attach{Role: Receiver, SenderSettleMode: Settled, Source: &Source{
-			Terminus{"t", 2, ExpireNever, 5, true, []string{"c"}}, Copy, Fields{"f": {0x43}}, State{Code: amqptype.Released}, []string{"o"},
+			Terminus{"t", 2, ExpireNever, 5, true, nil, []string{"c"}}, Copy, Fields{"f": {0x43}}, State{Code: amqptype.Released}, []string{"o"},
 		}},
 	},
 	"attach to a coordinator": {
@@ -74,7 +74,7 @@ var canonical = map[string]example{
 	"flow of a session": {AMQP, "00 53 13 c0 08 04 40 52 01 52 02 52 03", &Flow{IncomingWindow: 1, NextOutgoingID: 2, OutgoingWindow: 3}},
 	"flow of a link": {
 		AMQP, "00 53 13 c0 11 0a 43 52 01 52 02 52 03 52 04 52 05 52 06 40 41 41",
-		&Flow{Some[uint32](0), 1, 2, 3, Some[uint32](4), Some[uint32](5), Some[uint32](6), true, true},
+		&Flow{Some[uint32](0), 1, 2, 3, Some[uint32](4), Some[uint32](5), Some[uint32](6), true, true, nil},
 	},
 	"transfer": {
 		AMQP, "00 53 14 c0 14 0a 52 01 52 02 a0 01't' 52 03 41 41 50 01 00 53 24 45 41 41 'payload'",
@@ -83,7 +83,7 @@ var canonical = map[string]example{
 	"accepted": {AMQP, "00 53 15 c0 0b 05 41 52 01 52 09 41 00 53 24 45", &Disposition{Receiver, 1, 9, true, State{Code: amqptype.Accepted}}},
 	"rejected": {
 		AMQP, "00 53 15 c0 18 05 42 52 01 40 40 00 53 25 c0 0d 01 00 53 1d c0 07 02 a3 01'c' a1 01'd'",
-		&Disposition{Sender, 1, 1, false, State{Code: amqptype.Rejected, Error: &Error{"c", "d"}}},
+		&Disposition{Sender, 1, 1, false, State{Code: amqptype.Rejected, Error: &Error{"c", "d", nil}}},
 	},
 	"modified": {
 		AMQP, "00 53 15 c0 0d 05 41 43 40 41 00 53 27 c0 03 02 40 41",
@@ -111,7 +111,7 @@ var alternatives = map[string]example{
 	"continuation":        {AMQP, "00 53 14 c0 02 01 43 'rest'", &Transfer{Payload: []byte("rest")}},
 	"transactional state": {
 		AMQP, "00 53 15 c0 0e 05 41 43 40 41 00 53 34 c0 04 01 a0 01'x'",
-		&Disposition{Role: Receiver, Settled: true, State: State{Code: amqptype.TransactionalState}},
+		&Disposition{Role: Receiver, Settled: true, State: State{Transactional: true, TxnID: "x"}},
 	},
 	"a null filter": {
 		AMQP, "00 53 12 c0 1b 06 a1 00 43 41 40 40 00 53 28 c0 0f 08 40 40 40 40 40 40 40 c1 05 02 a3 01'f' 40",

@@ -73,7 +73,7 @@ func TestConversationWithGoAMQP(t *testing.T) {
 		)
 		exchange(
 			&Transfer{DeliveryID: Some[uint32](0), DeliveryTag: bytes.Repeat([]byte{0}, 8), Payload: sections},
-			&Disposition{Role: Receiver, Settled: true, State: State{Code: amqptype.Rejected, Error: &Error{NotFound, "why"}}},
+			&Disposition{Role: Receiver, Settled: true, State: State{Code: amqptype.Rejected, Error: &Error{NotFound, "why", nil}}},
 		)
 		want := &amqp.Error{Condition: amqp.ErrCondNotFound, Description: "why"}
 		if exchange(&Close{}); !reflect.DeepEqual(<-done, want) {

@@ -63,7 +63,8 @@ type Attach struct {
 	// InitialDeliveryCount is sent only by a sender.
 	InitialDeliveryCount uint32
 	// MaxMessageSize is zero for no limit.
-	MaxMessageSize uint64
+	MaxMessageSize      uint64
+	DesiredCapabilities []string
 }
 
 func (a *Attach) read(r *amqptype.Reader) {
@@ -76,6 +77,8 @@ func (a *Attach) read(r *amqptype.Reader) {
 	r.Skip() // unsettled
 	r.Bool() // incomplete-unsettled
 	a.InitialDeliveryCount, a.MaxMessageSize = r.Uint(), r.Ulong()
+	r.Skip() // offered-capabilities
+	a.DesiredCapabilities = readSymbols(r)
 }
 
 // Append implements Body.
@@ -89,7 +92,8 @@ func (a *Attach) Append(b []byte, channel uint16) []byte {
 	b = a.Target.append(a.Source.append(b))
 	b = amqptype.AppendNull(amqptype.AppendNull(b))
 	b = appendOptional(b, Optional[uint32]{a.InitialDeliveryCount, a.Role == Sender}, amqptype.AppendUint)
-	return m.end(appendNonZero(b, a.MaxMessageSize, amqptype.AppendUlong), nil)
+	b = appendNonZero(b, a.MaxMessageSize, amqptype.AppendUlong)
+	return m.end(amqptype.AppendSymbols(amqptype.AppendNull(b), a.DesiredCapabilities...), nil)
 }
 
 // Detach detaches a link, and with Closed set also ends it (§2.7.7).

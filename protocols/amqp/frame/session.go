@@ -44,6 +44,7 @@ type Flow struct {
 	DeliveryCount Optional[uint32]
 	LinkCredit    Optional[uint32]
 	Drain, Echo   bool
+	Properties    Fields
 }
 
 func (f *Flow) read(r *amqptype.Reader) {
@@ -53,7 +54,7 @@ func (f *Flow) read(r *amqptype.Reader) {
 	f.OutgoingWindow = mandatory(r, "outgoing-window").Uint()
 	f.Handle, f.DeliveryCount, f.LinkCredit = readOptionalUint(r), readOptionalUint(r), readOptionalUint(r)
 	r.Uint() // available
-	f.Drain, f.Echo = r.Bool(), r.Bool()
+	f.Drain, f.Echo, f.Properties = r.Bool(), r.Bool(), readFields(r)
 }
 
 // Append implements Body.
@@ -67,7 +68,7 @@ func (f *Flow) Append(b []byte, channel uint16) []byte {
 	b = appendOptional(b, f.DeliveryCount, amqptype.AppendUint)
 	b = appendOptional(b, f.LinkCredit, amqptype.AppendUint)
 	b = amqptype.AppendNull(b)
-	return m.end(appendFlag(appendFlag(b, f.Drain), f.Echo), nil)
+	return m.end(f.Properties.append(appendFlag(appendFlag(b, f.Drain), f.Echo)), nil)
 }
 
 // End ends a session (§2.7.8).

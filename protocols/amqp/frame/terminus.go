@@ -26,14 +26,14 @@ type Terminus struct {
 	ExpiryPolicy   string
 	TimeoutSeconds uint32
 	Dynamic        bool
+	NodeProperties Fields
 	Capabilities   []string
 }
 
 // readStart and appendStart leave out the capabilities, which come last.
 func (t *Terminus) readStart(r *amqptype.Reader) {
 	t.Address, t.Durable, t.ExpiryPolicy = string(r.Text()), r.Uint(), string(r.Symbol())
-	t.TimeoutSeconds, t.Dynamic = r.Uint(), r.Bool()
-	r.Skip() // dynamic-node-properties
+	t.TimeoutSeconds, t.Dynamic, t.NodeProperties = r.Uint(), r.Bool(), readFields(r)
 }
 
 func (t *Terminus) appendStart(b []byte) []byte {
@@ -41,7 +41,7 @@ func (t *Terminus) appendStart(b []byte) []byte {
 	b = appendNonZero(b, t.Durable, amqptype.AppendUint)
 	b = appendNonZero(b, t.ExpiryPolicy, amqptype.AppendSymbol)
 	b = appendNonZero(b, t.TimeoutSeconds, amqptype.AppendUint)
-	return amqptype.AppendNull(appendFlag(b, t.Dynamic))
+	return t.NodeProperties.append(appendFlag(b, t.Dynamic))
 }
 
 // Source is where a link's messages come from (§3.5.3).
