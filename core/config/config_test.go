@@ -76,6 +76,12 @@ func TestNumbersAreHeldToTheirRanges(t *testing.T) {
 
 func TestWritesAreCheckedAndRefusalsNameTheCause(t *testing.T) {
 	root := sample(t).Root()
+	evaluated := func(target string) Values {
+		return Values{"postRequestTarget": target, "requestTargetEvaluation": "substitution-expressions"}
+	}
+	enabledWith := func(scheme string) Values {
+		return Values{"enabled": true, "remoteHost": "localhost", "authenticationScheme": scheme}
+	}
 	for _, c := range []struct {
 		path   Path
 		values Values
@@ -116,6 +122,29 @@ func TestWritesAreCheckedAndRefusalsNameTheCause(t *testing.T) {
 		{consumerPath, Values{"remoteHost": "::1%a\r\nb"}, Invalid, "host name"},
 		{consumerPath, Values{"remoteHost": "http://localhost"}, Invalid, "without scheme"},
 		{bindingPath, Values{"postRequestTarget": "//a/../b%2Fc?d=e&f"}, 0, ""},
+		{bindingPath, Values{"postRequestTarget": "/${topic()}"}, Invalid, "requestTargetEvaluation"},
+		{bindingPath, evaluated("/${topic()}?id=${msgId()}"), 0, ""},
+		{bindingPath, evaluated("/${topik()}"), Invalid, `no function "topik"`},
+		{bindingPath, evaluated("${topic()}"), Invalid, "starts with '/'"},
+		{bindingPath, evaluated("/%4${topic()}"), Invalid, "percent-encoded"},
+		{bindingPath, evaluated("/?a=%4${topic()}"), Invalid, "percent-encoded"},
+		{bindingPath, evaluated(`/${"a b"}`), Invalid, "percent-encoded"},
+		{bindingPath.Child(RequestHeader, "X-A"), Values{"headerValue": "${topic(}"}, Invalid, "character 9"},
+		{bindingPath.Child(RequestHeader, "X-A"), Values{"headerValue": `${"\r\n"}`}, Invalid, "line break"},
+		{bindingPath.Child(RequestHeader, "X A"), nil, Invalid, "header name"},
+		{bindingPath.Child(RequestHeader, "hoST"), nil, Invalid, "connection"},
+		{bindingPath.Child(ProtectedHeader, "X-A"), Values{"headerValue": "${topic(}"}, 0, ""},
+		{bindingPath.Child(ProtectedHeader, "X-A"), Values{"headerValue": "key\n"}, Invalid, "line break"},
+		{consumerPath, Values{"authenticationScheme": "aws"}, NotSupported, "oauth-client"},
+		{consumerPath, Values{"authenticationHttpBasicUsername": "a:b"}, Invalid, "':'"},
+		{consumerPath, Values{"authenticationHttpHeaderName": "Content-Length"}, Invalid, "connection"},
+		{consumerPath, Values{"authenticationOauthClientTokenEndpoint": "https://id:secret@localhost/token"}, Invalid, "without credentials"},
+		{consumerPath, Values{"authenticationOauthClientTokenEndpoint": "localhost/token"}, Invalid, "https"},
+		{consumerPath, Values{"authenticationScheme": "http-basic"}, 0, ""},
+		{consumerPath, enabledWith("http-basic"), Invalid, "authenticationHttpBasicUsername"},
+		{consumerPath, enabledWith("http-header"), Invalid, "authenticationHttpHeaderName"},
+		{consumerPath, enabledWith("oauth-client"), Invalid, "authenticationOauthClientId"},
+		{consumerPath, enabledWith("client-certificate"), Invalid, "tlsEnabled"},
 		{bindingPath, Values{"postRequestTarget": "hook"}, Invalid, "starts with '/'"},
 		{bindingPath, Values{"postRequestTarget": "/a HTTP/1.1"}, Invalid, "percent-encoded"},
 		{bindingPath, Values{"postRequestTarget": "/a%2Fb|c"}, Invalid, "percent-encoded"},
@@ -146,6 +175,22 @@ func TestQueuesAreLimitedPerVPN(t *testing.T) {
 	must(t, e.Create(At(Queue, "v", "second"), nil), e.Update(queuePath, Values{"maxTtl": 1}))
 	if err := e.Create(At(Queue, "v", "third"), nil); problemOf(err) != TooMany {
 		t.Errorf("a third queue: %v", err)
+	}
+}
+
+func TestABindingsHeadersAreDistinctAndLimited(t *testing.T) {
+	e := sample(t)
+	for i := range maxHeaders - 1 {
+		must(t, e.Create(bindingPath.Child(RequestHeader, fmt.Sprint("X-", i)), nil))
+	}
+	for _, path := range []Path{bindingPath.Child(RequestHeader, "x-1"), bindingPath.Child(ProtectedHeader, "X-1")} {
+		if err := NewEdit(e.Root()).Create(path, nil); problemOf(err) != NotAllowed {
+			t.Errorf("a second X-1: %v", err)
+		}
+	}
+	must(t, e.Create(bindingPath.Child(ProtectedHeader, "Last"), nil))
+	if err := e.Create(bindingPath.Child(RequestHeader, "More"), nil); problemOf(err) != TooMany {
+		t.Errorf("one header too many: %v", err)
 	}
 }
 

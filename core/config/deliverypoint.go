@@ -1,40 +1,85 @@
 package config
 
-// Attributes of a REST delivery point, its queue bindings and its REST consumers.
+import (
+	"slices"
+	"strings"
+
+	"sluice/core/expression"
+)
+
+// maxHeaders bounds the request headers of one queue binding, protected ones included.
+const maxHeaders = 32
+
+const withExpressions = "substitution-expressions"
+
+// Attributes of a REST delivery point, its queue bindings and their headers.
 var (
 	DeliveryPointEnabled = DeliveryPoint.flag("enabled", false, "Whether the delivery point consumes and posts.")
-	DeliveryPointProfile = DeliveryPoint.text("clientProfileName", DefaultName, 32, "The client profile under which it consumes.")
+	DeliveryPointProfile = DeliveryPoint.text("clientProfileName", DefaultName, 32, "The client profile under which it consumes and publishes replies.")
 	_                    = DeliveryPoint.text("service", "", 50, "A label.")
 	_                    = DeliveryPoint.text("vendor", "", 50, "A label.")
 
-	BindingTarget = QueueBinding.checkedText("postRequestTarget", "", 2000, checkRequestTarget, "Path and query of each request. Empty means `/`.")
+	bindingTarget     = QueueBinding.text("postRequestTarget", "", 2000, "Path and query of each request. Empty means `/`.")
+	bindingEvaluation = QueueBinding.choice("requestTargetEvaluation", "none", []string{"none", withExpressions},
+		"Whether `postRequestTarget` holds [expressions](webhooks.md#expressions).")
 
-	ConsumerEnabled     = RESTConsumer.flag("enabled", false, "Whether requests go to this consumer.")
-	ConsumerHost        = RESTConsumer.checkedText("remoteHost", "", 253, checkHost, "Host name or IP address.")
-	ConsumerPort        = RESTConsumer.number("remotePort", 8080, 1, 65535, "Port.")
-	ConsumerTLS         = RESTConsumer.flag("tlsEnabled", false, "Whether to use HTTPS, verified against the system's root certificates.")
-	ConsumerMethod      = RESTConsumer.choice("httpMethod", "post", []string{"post", "put"}, "The request method.")
-	ConsumerConnections = RESTConsumer.number("outgoingConnectionCount", 3, 1, 50, "Requests in flight at a time, one per connection.")
-	ConsumerTimeout     = RESTConsumer.number("maxPostWaitTime", 30, 1, 300, "Seconds to wait for a response.")
-	ConsumerRetryDelay  = RESTConsumer.number("retryDelay", 3, 1, 300, "Longest pause in seconds after a failure; pauses grow up to it.")
-
-	ConsumerRejectedStatuses = RESTConsumer.checkedText("rejectedStatusCodeList", "", 1000, checkStatusCodes,
-		"4xx and 5xx statuses that make a message dead at once, with no retry, such as `400,410-415`.")
+	headerValue = RequestHeader.checkedText("headerValue", "", 2000, checkHeaderTemplate,
+		"The value, which may hold [expressions](webhooks.md#expressions). An empty one leaves the header out.")
+	protectedValue = ProtectedHeader.secret("headerValue", 2000, checkOneLine, "The value, sent as it is.")
 )
 
-func init() {
-	QueueBinding.fixed("none", "requestTargetEvaluation")
-	QueueBinding.fixed(false, "gatewayReplaceTargetAuthorityEnabled")
+func init() { QueueBinding.fixed(false, "gatewayReplaceTargetAuthorityEnabled") }
 
-	RESTConsumer.fixed("none", "authenticationScheme")
-	RESTConsumer.fixed(900, "authenticationOauthClientTokenExpiryDefault")
-	RESTConsumer.fixed("", "authenticationHttpBasicUsername", "authenticationHttpHeaderName",
-		"authenticationOauthClientId", "authenticationOauthClientScope", "authenticationOauthClientTokenEndpoint")
-	for _, secret := range []string{
-		"authenticationHttpBasicPassword", "authenticationHttpHeaderValue", "authenticationClientCertContent",
-		"authenticationClientCertPassword", "authenticationOauthClientSecret",
-	} {
-		RESTConsumer.fixed("", secret)
-		RESTConsumer.Attribute(secret).WriteOnly = true
+// TargetOf returns a queue binding's request target.
+func TargetOf(binding *Object) expression.Template {
+	target, _ := parseTarget(binding) // checked when it was set
+	return target
+}
+
+// HeaderValueOf returns the value of a request header, protected or not.
+func HeaderValueOf(header *Object) expression.Template {
+	if header.Kind == ProtectedHeader {
+		return expression.Literal(protectedValue.Of(header))
 	}
+	value, _ := expression.Parse(headerValue.Of(header)) // checked when it was set
+	return value
+}
+
+// HeadersOf returns a queue binding's request headers, protected or not.
+func HeadersOf(binding *Object) []*Object {
+	return slices.Concat(binding.Children(RequestHeader), binding.Children(ProtectedHeader))
+}
+
+func parseTarget(binding *Object) (expression.Template, error) {
+	if bindingEvaluation.Of(binding) == withExpressions {
+		return expression.Parse(bindingTarget.Of(binding))
+	}
+	return expression.Literal(bindingTarget.Of(binding)), nil
+}
+
+func checkBinding(binding *Object) error {
+	target, err := parseTarget(binding)
+	if err == nil {
+		err = checkRequestTarget(target.Outline())
+	}
+	switch {
+	case err == nil:
+		return nil
+	case bindingEvaluation.Of(binding) != withExpressions && strings.Contains(bindingTarget.Of(binding), "${"):
+		return errorf(Invalid, "%s: an expression needs %s %q", bindingTarget.Name, bindingEvaluation.Name, withExpressions)
+	}
+	return errorf(Invalid, "%s: %v", bindingTarget.Name, err)
+}
+
+func checkHeaders(binding, written *Object) error {
+	all := HeadersOf(binding)
+	for _, other := range all {
+		if other != written && strings.EqualFold(other.Name, written.Name) {
+			return errorf(NotAllowed, "the queue binding already has %s %q", other.Kind.Noun, other.Name)
+		}
+	}
+	if len(all) > maxHeaders {
+		return errorf(TooMany, "a queue binding has at most %d headers", maxHeaders)
+	}
+	return nil
 }

@@ -23,6 +23,9 @@ var (
 	DeliveryPoint = newKind(VPN, "REST delivery point", "restDeliveryPoints", "restDeliveryPointName", nameRule(100, "*?"))
 	QueueBinding  = newKind(DeliveryPoint, "queue binding", "queueBindings", "queueBindingName", queueNames)
 	RESTConsumer  = newKind(DeliveryPoint, "REST consumer", "restConsumers", "restConsumerName", nameRule(32, "*?"))
+
+	RequestHeader   = newKind(QueueBinding, "request header", "requestHeaders", "headerName", headerNames)
+	ProtectedHeader = newKind(QueueBinding, "protected request header", "protectedRequestHeaders", "headerName", headerNames)
 )
 
 const (

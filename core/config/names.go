@@ -3,8 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,25 +81,4 @@ func checkTemporaryName(name string) error {
 		return errors.New("must start with " + core.TemporaryPrefix + " and have no empty level")
 	}
 	return nameRule(250, `'<>*?&;`).check(name)
-}
-
-var hostNames = patternRule(`[A-Za-z0-9._-]*`, "a host name or IP address, without scheme, port or path")
-
-func checkHost(host string) error {
-	if address, err := netip.ParseAddr(host); err == nil && address.Zone() == "" { // a zone may be any text
-		return nil
-	}
-	return hostNames.check(host)
-}
-
-func checkRequestTarget(target string) error {
-	if target == "" {
-		return nil
-	}
-	printable := !strings.ContainsFunc(target, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' })
-	// A target that net/url would spell differently is not the one that would be sent.
-	if u, err := url.ParseRequestURI(target); err != nil || target[0] != '/' || !printable || u.RequestURI() != target {
-		return errors.New("must be a percent-encoded path that starts with '/', with an optional query")
-	}
-	return nil
 }

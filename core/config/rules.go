@@ -19,10 +19,13 @@ func checkPut(root *Object, path Path, created bool) error {
 		if QueueRejectLowPriority.Of(o) && QueueRejectToSender.Of(o) == RejectNever {
 			return errorf(NotAllowed, "%s cannot be enabled while %s is %q", QueueRejectLowPriority.Name, QueueRejectToSender.Name, RejectNever)
 		}
+	case QueueBinding:
+		return checkBinding(o)
+	case RequestHeader, ProtectedHeader:
+		binding, _ := root.Find(path.Parent()) // it has just been passed through
+		return checkHeaders(binding, o)
 	case RESTConsumer:
-		if ConsumerEnabled.Of(o) && ConsumerHost.Of(o) == "" {
-			return errorf(Invalid, "%s must be set before the REST consumer is enabled", ConsumerHost.Name)
-		}
+		return checkConsumer(o)
 	}
 	if setting, ok := profileSettings[o.Kind]; ok {
 		_, err = vpn.Find(At(ClientProfile, setting.Of(o)))

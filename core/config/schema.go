@@ -116,6 +116,13 @@ func (k *Kind) checkedText(name, byDefault string, maxLength int64, check func(s
 	return s
 }
 
+// secret is checked text that is write-only. An error of check must not quote it.
+func (k *Kind) secret(name string, maxLength int64, check func(string) error, doc string) Setting[string] {
+	s := k.checkedText(name, "", maxLength, check, doc)
+	s.WriteOnly = true
+	return s
+}
+
 func (k *Kind) choice(name, byDefault string, choices []string, doc string, unsupported ...string) Setting[string] {
 	return define[string](k, Attribute{
 		Name: name, Default: byDefault, Max: math.MaxInt64, Choices: choices, Unsupported: unsupported, Doc: doc,

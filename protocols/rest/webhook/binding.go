@@ -13,15 +13,16 @@ const cannotBind = "a delivery point cannot consume from a queue; it will keep t
 
 // binding is a delivery point's flow from one queue.
 type binding struct {
-	queue, target string
-	health        health
+	queue  string
+	form   form
+	health health
 	// source is nil while not bound.
 	source   router.Source
 	nextBind time.Time
 }
 
 func newBinding(o *config.Object, log zerolog.Logger) *binding {
-	return &binding{queue: o.Name, target: config.BindingTarget.Of(o), health: health{log: log.With().Str("queue", o.Name).Logger()}}
+	return &binding{queue: o.Name, form: formOf(o), health: health{log: log.With().Str("queue", o.Name).Logger()}}
 }
 
 // bind starts the flow, unless there is one or the last attempt was too recent.

@@ -40,7 +40,7 @@ func newConsumer(o *config.Object, log zerolog.Logger) *consumer {
 	log = log.With().Str("consumer", o.Name).Logger().Sample(&zerolog.BurstSampler{Burst: 4, Period: logInterval})
 	return &consumer{
 		name: o.Name, endpoint: newEndpoint(o), connections: int(config.ConsumerConnections.Of(o)),
-		retryDelay: time.Duration(config.ConsumerRetryDelay.Of(o)) * time.Second, health: health{log: log, up: true},
+		retryDelay: seconds(config.ConsumerRetryDelay.Of(o)), health: health{log: log, up: true},
 	}
 }
 
@@ -54,7 +54,11 @@ func (c *consumer) wantsProbe(now time.Time) bool {
 
 // note takes account of a request that has ended.
 func (c *consumer) note(r result, now time.Time) {
+	if r.remark != nil {
+		c.health.remark(r.remark, "a REST consumer has given up a message or a reply")
+	}
 	switch {
+	case r.unsent:
 	case r.outcome == router.Accepted, r.outcome == router.Rejected: // either way, the endpoint is at work
 		c.failures, c.unreachable = 0, false
 		c.health.succeed("a REST consumer is taking messages again")

@@ -2,11 +2,10 @@ package webhook
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -18,169 +17,171 @@ import (
 
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/protocols/rest/internal/rawheader"
 	"sluice/router"
-	"sluice/translate"
 )
 
-const (
-	// connectTimeout bounds a dial, and likewise a TLS handshake.
-	connectTimeout = 5 * time.Second
-	idleTimeout    = 90 * time.Second
-	// maxResponseBytes bounds a response's head, and how much of its body is read
-	// for the sake of keeping the connection.
-	maxResponseBytes = 64 << 10
-	maxRetryAfter    = 5 * time.Minute
-)
+const idleTimeout = 90 * time.Second
 
 // endpoint is the HTTP side of a REST consumer, for any number of goroutines.
-//
-// It uses a Transport without a Client, so no redirect is followed, and gives it
-// no proxy: requests go only where the operator said.
 type endpoint struct {
 	method, scheme, address string
 	timeout                 time.Duration
 	rejected                config.StatusCodes
-	transport               *http.Transport
+	credentials             credentials
+	// tls is nil for plain HTTP.
+	tls       *tls.Config
+	transport *http.Transport
 
 	open, requests, successes, refusals, timeouts atomic.Int64
+	invalid, replies, lostReplies                 atomic.Int64
 }
+
+func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
 func newEndpoint(o *config.Object) *endpoint {
 	e := &endpoint{
 		method: strings.ToUpper(config.ConsumerMethod.Of(o)), scheme: "http",
 		address: net.JoinHostPort(config.ConsumerHost.Of(o), strconv.FormatInt(config.ConsumerPort.Of(o), 10)),
-		timeout: time.Duration(config.ConsumerTimeout.Of(o)) * time.Second, rejected: config.RejectedStatusCodes(o),
+		timeout: seconds(config.ConsumerTimeout.Of(o)), rejected: config.RejectedStatusCodes(o),
+		credentials: credentialsOf(o), transport: newTransport(),
 	}
 	if config.ConsumerTLS.Of(o) {
-		e.scheme = "https"
+		e.scheme, e.tls = "https", trustOf(o)
+		e.tls.ServerName = config.ConsumerHost.Of(o)
+		if config.ConsumerAuthScheme.Of(o) == config.AuthCertificate {
+			identity, _ := config.ParseIdentity(config.ConsumerIdentity.Of(o)) // checked when it was set
+			e.tls.Certificates = []tls.Certificate{identity}
+		}
 	}
 	// The point limits the requests, and so the connections. MaxConnsPerHost must stay
 	// unset: with it, Go 1.26 panics on closing a connection from NewClientConn.
-	e.transport = &http.Transport{
-		DialContext: e.dial, TLSHandshakeTimeout: connectTimeout, Protocols: new(http.Protocols),
-		MaxIdleConnsPerHost: int(config.ConsumerConnections.Of(o)), IdleConnTimeout: idleTimeout,
-		MaxResponseHeaderBytes: maxResponseBytes, DisableCompression: true,
-	}
-	e.transport.Protocols.SetHTTP1(true) // HTTP/2 would put the names of user properties in lower case
+	e.transport.DialContext, e.transport.DialTLSContext = e.connect, e.connect
+	e.transport.MaxIdleConnsPerHost, e.transport.IdleConnTimeout = int(config.ConsumerConnections.Of(o)), idleTimeout
 	return e
 }
 
-func (e *endpoint) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	c, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
+// connect does the TLS handshake itself, as a reply's header names are read above that.
+func (e *endpoint) connect(ctx context.Context, network, address string) (net.Conn, error) {
+	c, err := dial(ctx, network, address)
+	if err == nil && e.tls != nil {
+		c, err = secure(ctx, c, e.tls)
+	}
 	if err != nil {
 		return nil, err
 	}
 	e.open.Add(1)
-	return countedConn{c, sync.OnceFunc(func() { e.open.Add(-1) })}, nil
+	return &connection{rawheader.ClientConn{Conn: c}, sync.OnceFunc(func() { e.open.Add(-1) })}, nil
 }
 
-type countedConn struct {
-	net.Conn
+type connection struct {
+	rawheader.ClientConn
 	closed func()
 }
 
-func (c countedConn) Close() error {
+func (c *connection) Close() error {
 	c.closed()
 	return c.Conn.Close()
 }
 
 func (e *endpoint) close() { e.transport.CloseIdleConnections() }
 
-// result is what came of a request or a probe.
-type result struct {
-	// outcome, short of a verdict on the message, is Failed if the endpoint may have
-	// seen the request, and Released if it cannot have or the broker gave up first.
-	outcome router.Outcome
-	// err is nil unless the endpoint is at fault.
-	err        error
-	retryAfter time.Duration
-}
-
-// probe connects, and hangs up again.
-func (e *endpoint) probe(ctx context.Context) result {
-	c, err := e.transport.NewClientConn(ctx, e.scheme, e.address)
-	if err == nil {
-		_ = c.Close()
-	} else if ctx.Err() != nil {
+// notSent is the result of a failure that is no message's fault, nor the
+// endpoint's if ctx has ended.
+func notSent(ctx context.Context, err error) result {
+	if ctx.Err() != nil {
 		err = nil
 	}
 	return result{outcome: router.Released, err: err}
 }
 
-// post sends m, which it may go on reading after it has returned.
-func (e *endpoint) post(ctx context.Context, target string, m *core.Message, now core.Millis) result {
-	// By itself, the Transport tries another connection only if it wrote nothing to the first.
-	var connected atomic.Bool
+// probe gets a token if one is needed, connects, and hangs up again.
+func (e *endpoint) probe(ctx context.Context) result {
+	if _, _, err := e.credentials.current(ctx, nil); err != nil {
+		return notSent(ctx, err)
+	}
+	c, err := e.transport.NewClientConn(ctx, e.scheme, e.address)
+	if err == nil {
+		_ = c.Close()
+	}
+	return notSent(ctx, err)
+}
+
+// deliver sends m, which it may go on reading after it has returned. If a token
+// is refused, it sends m once more with a new one.
+func (e *endpoint) deliver(ctx context.Context, f *form, m *core.Message, now core.Millis) result {
+	r, err := f.fill(m, now)
+	if err != nil {
+		e.invalid.Add(1)
+		return result{outcome: router.Rejected, unsent: true, remark: fmt.Errorf("a message does not fit into %w", err)}
+	}
+	var refused *token
+	for {
+		authorization, used, err := e.credentials.current(ctx, refused)
+		if err != nil {
+			return notSent(ctx, err)
+		}
+		answer := e.post(ctx, r, authorization)
+		if !answer.unauthorized || used == nil || refused != nil {
+			return answer
+		}
+		refused = used
+	}
+}
+
+func (e *endpoint) post(ctx context.Context, r *request, authorization string) result {
+	// By itself, the Transport tries another connection only if it wrote nothing to
+	// the first. It calls these two on this goroutine.
+	var (
+		connected bool
+		recording *rawheader.Recording
+	)
 	timed, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
 	request, err := e.newRequest(httptrace.WithClientTrace(timed, &httptrace.ClientTrace{
-		GetConn: func(string) { connected.Store(false) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	}), target, m, now)
+		GetConn: func(string) { connected = false },
+		GotConn: func(got httptrace.GotConnInfo) {
+			if connected = true; r.wantsReply {
+				recording = got.Conn.(*connection).Record(maxResponseBytes)
+			}
+		},
+	}), r, authorization)
 	if err != nil {
-		return result{outcome: router.Released, err: err}
+		return notSent(ctx, err)
 	}
 	response, err := e.transport.RoundTrip(request)
-	if connected.Load() {
-		e.requests.Add(1)
+	if !connected || isTLSAlert(err) {
+		return notSent(ctx, fmt.Errorf("cannot connect: %w", err))
+	}
+	e.requests.Add(1)
+	var answer result
+	if err == nil {
+		defer response.Body.Close()
+		answer, err = e.resultOf(response, recording)
 	}
 	switch {
 	case err == nil:
-		defer response.Body.Close()
-		return e.resultOf(response)
+		return answer
 	case ctx.Err() != nil:
 		return result{outcome: router.Released}
-	case !connected.Load():
-		return result{outcome: router.Released, err: fmt.Errorf("cannot connect: %w", err)}
 	case timed.Err() != nil:
 		e.timeouts.Add(1)
 		return result{outcome: router.Failed, err: fmt.Errorf("no response within %v", e.timeout)}
 	}
-	return result{outcome: router.Failed, err: fmt.Errorf("no response: %w", err)}
+	return result{outcome: router.Failed, err: errors.New("no response: " + unquoted(err))}
 }
 
-func (e *endpoint) newRequest(ctx context.Context, target string, m *core.Message, now core.Millis) (*http.Request, error) {
-	fields, body := translate.ToHTTP(m, now)
-	request, err := http.NewRequestWithContext(ctx, e.method, e.scheme+"://host"+cmp.Or(target, "/"), bytes.NewReader(body))
+func (e *endpoint) newRequest(ctx context.Context, r *request, authorization string) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, e.method, e.scheme+"://host"+r.target, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, errors.New("the request target is not valid") // err would quote it, and it may hold a token
 	}
 	// Some servers tell their sites apart by a Host without the scheme's own port.
 	request.URL.Host = e.address
 	request.Host = strings.TrimSuffix(e.address, map[string]string{"http": ":80", "https": ":443"}[e.scheme])
-	request.Header.Set("User-Agent", "Sluice")
-	for _, f := range fields {
-		request.Header[f.Name] = append(request.Header[f.Name], f.Value) // not Add, which would change the name's case
+	if request.Header = r.header; authorization != "" {
+		request.Header = r.header.Clone() // an earlier attempt may still be writing it
+		replace(request.Header, e.credentials.header, authorization)
 	}
 	return request, nil
-}
-
-func (e *endpoint) resultOf(response *http.Response) result {
-	// After 101, the body is the bare connection, which no timeout interrupts.
-	if response.StatusCode >= http.StatusOK {
-		_, _ = io.CopyN(io.Discard, response.Body, maxResponseBytes) // the status alone decides
-	}
-	if response.StatusCode/100 == 2 {
-		e.successes.Add(1)
-		return result{outcome: router.Accepted}
-	}
-	e.refusals.Add(1)
-	if e.rejected.Contains(response.StatusCode) {
-		return result{outcome: router.Rejected}
-	}
-	return result{
-		outcome: router.Failed, err: fmt.Errorf("the response had status %d", response.StatusCode),
-		retryAfter: parseRetryAfter(response.Header.Get("Retry-After"), time.Now()),
-	}
-}
-
-// parseRetryAfter reads seconds or a date (RFC 9110 §10.2.3). Anything else is no wait.
-func parseRetryAfter(value string, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return max(0, min(at.Sub(now), maxRetryAfter))
-	}
-	return 0
 }

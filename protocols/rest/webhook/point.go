@@ -93,12 +93,16 @@ func (p *point) serve() error {
 
 	requests, abort := context.WithCancel(context.Background())
 	defer abort()
+	replies := &replier{client: client}
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for connected.Err() == nil {
 		now := time.Now()
 		p.probe(connected, now)
-		p.dispatch(requests, client, now)
+		for _, b := range p.bindings {
+			b.bind(client, p.wake, now)
+		}
+		p.dispatch(requests, replies, now)
 		if next := p.nextRetry(now); !next.IsZero() {
 			alarm.Reset(time.Until(next))
 		}
@@ -135,10 +139,7 @@ func (p *point) wake() {
 // dispatch gives messages to free connections, one from each binding in turn,
 // until either runs out. Credit stands only while a connection is free, so that
 // nothing is set aside that another consumer of the queue could have.
-func (p *point) dispatch(ctx context.Context, client *router.Client, now time.Time) {
-	for _, b := range p.bindings {
-		b.bind(client, p.wake, now)
-	}
+func (p *point) dispatch(ctx context.Context, replies *replier, now time.Time) {
 	for empty := 0; empty < len(p.bindings); {
 		at := p.freeConsumer(now)
 		if at < 0 {
@@ -150,7 +151,7 @@ func (p *point) dispatch(ctx context.Context, client *router.Client, now time.Ti
 		b := p.bindings[p.bindingTurn]
 		p.bindingTurn = (p.bindingTurn + 1) % len(p.bindings)
 		if delivery := b.take(1); delivery != nil {
-			p.send(ctx, b, p.consumers[at], delivery)
+			p.send(ctx, b, p.consumers[at], delivery, replies)
 			p.consumerTurn, empty = at+1, 0
 		} else {
 			empty++
@@ -168,10 +169,13 @@ func (p *point) freeConsumer(now time.Time) int {
 	return -1
 }
 
-func (p *point) send(ctx context.Context, b *binding, c *consumer, delivery *router.Delivery) {
+func (p *point) send(ctx context.Context, b *binding, c *consumer, delivery *router.Delivery, replies *replier) {
 	source, tag, m := b.source, delivery.Tag, delivery.Message.Clone()
 	p.start(c, func() func() {
-		result := c.endpoint.post(ctx, b.target, m, p.router.Now())
+		result := c.endpoint.deliver(ctx, &b.form, m, p.router.Now())
+		if result.reply != nil {
+			result = replies.publish(c.endpoint, m, result.reply, p.router.Now())
+		}
 		return func() {
 			// The connection is free only after this, so a message that goes
 			// back is again ahead of those behind it.

@@ -40,6 +40,14 @@ func (h *health) record(cause error, up, news bool, message string) {
 	}
 }
 
+// remark shows and logs a problem that says nothing about whether the part works.
+func (h *health) remark(cause error, message string) {
+	h.mu.Lock()
+	h.reason, h.failedAt = describe(cause), time.Now().Unix()
+	h.mu.Unlock()
+	h.log.Warn().Str("cause", describe(cause)).Msg(message)
+}
+
 // describe cuts an error short, as it may quote what an endpoint sent.
 func describe(cause error) string { return fmt.Sprintf("%.400s", cause) }
 
@@ -77,7 +85,7 @@ func (h *health) report() report {
 // by SEMP monitor attribute name; nil for any other path. Counters start when
 // the delivery point does.
 func (d *DeliveryPoints) Status(path config.Path) map[string]any {
-	if len(path) < 2 || path[1].Kind != config.DeliveryPoint {
+	if len(path) < 2 || len(path) > 3 || path[1].Kind != config.DeliveryPoint {
 		return nil
 	}
 	d.mu.Lock()
@@ -107,6 +115,9 @@ func (d *DeliveryPoints) Status(path config.Path) map[string]any {
 		status["httpResponseSuccessRxMsgCount"] = e.successes.Load()
 		status["httpResponseErrorRxMsgCount"] = e.refusals.Load()
 		status["httpRequestTimedOutTxMsgCount"] = e.timeouts.Load()
+		status["httpRequestInvalidMsgCount"] = e.invalid.Load()
+		status["replyPublishedMsgCount"] = e.replies.Load()
+		status["replyDiscardedMsgCount"] = e.lostReplies.Load()
 	}
 	return status
 }

@@ -1,5 +1,5 @@
 // Package webhook runs REST delivery points: it consumes from queues and sends
-// each message as an HTTP request.
+// each message as an HTTP request, whose response may be the message's reply.
 //
 // It queues nothing. A message leaves its queue only for a connection that is
 // free, and goes back unless the answer is 2xx, so order, redelivery limits and

@@ -1,6 +1,6 @@
-// Package rawheader recovers the header names of HTTP/1 requests as the client
-// spelt them. net/http turns "JMSXGroupID" into "Jmsxgroupid", and has no way to
-// ask it not to.
+// Package rawheader recovers the header names of HTTP/1 requests and responses as
+// their sender spelt them. net/http turns "JMSXGroupID" into "Jmsxgroupid", and has
+// no way to ask it not to.
 //
 // It only watches the bytes that net/http reads. net/http stays the parser: it
 // validates each request, supplies every value, and says how the body is framed.
@@ -43,12 +43,16 @@ func Capture(server *http.Server, ln net.Listener, maxHeaderBytes int) net.Liste
 // Fields yields the fields of r.Header in the order and with the names that they
 // had on the wire. It is for use until r's handler returns.
 func Fields(r *http.Request) iter.Seq2[string, string] {
+	return spelt(r.Header, r.Context().Value(connKey{}).(*conn).names)
+}
+
+func spelt(header http.Header, names []string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		used := map[string]int{}
-		for _, name := range r.Context().Value(connKey{}).(*conn).names {
+		for _, name := range names {
 			key := http.CanonicalHeaderKey(name)
 			// net/http takes a few fields out, such as Host.
-			if values := r.Header[key]; used[key] < len(values) && !yield(name, values[used[key]]) {
+			if values := header[key]; used[key] < len(values) && !yield(name, values[used[key]]) {
 				return
 			}
 			used[key]++

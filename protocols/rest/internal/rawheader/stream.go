@@ -25,16 +25,8 @@ func (s *stream) claim(r *http.Request) (names []string, ok bool) {
 	if !ok || string(line) != r.Method+" "+r.RequestURI+" "+r.Proto {
 		return nil, false
 	}
-	for {
-		if line, rest, ok = cutLine(rest); !ok {
-			return nil, false
-		} else if len(line) == 0 {
-			break
-		}
-		if line[0] != ' ' && line[0] != '\t' { // those continue a value (RFC 9112 §5.2)
-			name, _, _ := bytes.Cut(line, []byte(":"))
-			names = append(names, string(name))
-		}
+	if names, rest, ok = cutNames(rest); !ok {
+		return nil, false
 	}
 	s.body = body{left: uint64(max(0, r.ContentLength))}
 	if len(r.TransferEncoding) > 0 { // net/http accepts only "chunked"
@@ -45,6 +37,20 @@ func (s *stream) claim(r *http.Request) (names []string, ok bool) {
 	}
 	s.feed(rest)
 	return names, true
+}
+
+// cutNames reads a head's fields, up to and including the empty line after them.
+func cutNames(text []byte) (names []string, rest []byte, ok bool) {
+	for {
+		var line []byte
+		if line, text, ok = cutLine(text); !ok || len(line) == 0 {
+			return names, text, ok
+		}
+		if line[0] != ' ' && line[0] != '\t' { // those continue a value (RFC 9112 §5.2)
+			name, _, _ := bytes.Cut(line, []byte(":"))
+			names = append(names, string(name))
+		}
+	}
 }
 
 // cutLine ends a line as net/http does: at LF, with or without CR.
