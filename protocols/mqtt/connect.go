@@ -113,6 +113,9 @@ func (c *conn) accept(hello *packet.Connect, properties []byte) {
 			properties = more
 		}
 	}
+	if c.session.Resumed && hello.Version != packet.V5 {
+		c.session.Inbox() // it may have asked on an earlier connection, and has no reason to subscribe again
+	}
 	connack := packet.Connack{SessionPresent: c.session.Resumed, Properties: properties}
 	c.reply(func(b []byte) []byte { return connack.Append(b, c.peer) })
 	c.session.Start()

@@ -47,6 +47,9 @@ func (c *conn) subscribe(body []byte) error {
 		if fatal != nil {
 			return fatal
 		}
+		if questions[sub.Filter] != nil {
+			refusal = errQuestion
+		}
 		requests = append(requests, router.SubscribeRequest{
 			Subscription: router.Subscription{
 				Filter: filter, QoS: core.QoS(sub.QoS), NoLocal: sub.NoLocal, RetainAsPublished: sub.RetainAsPublished, ID: s.SubscriptionID,
@@ -65,12 +68,17 @@ func (c *conn) subscribe(body []byte) error {
 				err = request.Err
 				return
 			}
-			if suback.Codes[i] = packet.Code(request.QoS); request.Err != nil {
+			if suback.Codes[i] = packet.Code(request.QoS); request.Err != nil && !errors.Is(request.Err, errQuestion) {
 				code, _ := codesFor(request.Err)
 				suback.Codes[i], suback.Reason = code.suback, request.Err.Error()
 			}
 		}
 		c.reply(func(b []byte) []byte { return suback.Append(b, c.peer) })
+		for _, request := range requests {
+			if errors.Is(request.Err, errQuestion) {
+				c.answerQuestion(&request.Subscription)
+			}
+		}
 	})
 	return err
 }
