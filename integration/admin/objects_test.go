@@ -18,7 +18,7 @@ func TestEveryKindHasItsRoutes(t *testing.T) {
 	var visit func(k *config.Kind, parent string)
 	visit = func(k *config.Kind, parent string) {
 		name := "a/b,c %2F+d" // first in its collection
-		if k == config.ClientProfile {
+		if k == config.ClientProfile || k.Parent == config.QueueBinding {
 			name = "a-plain"
 		}
 		collection, body := parent+"/"+k.Collection, fmt.Sprintf(`{%q: %q}`, k.NameAttribute, name)

@@ -24,6 +24,7 @@ import (
 func TestWebhookRequestCarriesTheMessageAsPublished(t *testing.T) {
 	t.Parallel()
 	b := startWithBacklog(t, nil)
+	b.CreateQueue("replies", nil)
 	port := harness.FreePort(t)
 	ln := listen(t, port).(*net.TCPListener)
 	b.Configure(http.MethodPut, point, object{"enabled": true})

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"sluice/core"
 	"sluice/router"
@@ -61,17 +60,8 @@ func loginOf(r *http.Request, vpn string) (router.Login, error) {
 	return login, nil
 }
 
-// peer is the router's handle on a request in progress.
-type peer struct{ ended atomic.Pointer[error] }
+// peer is the router's handle on a request in progress. It ends a context.
+type peer context.CancelCauseFunc
 
-func (*peer) Wake() {}
-
-func (p *peer) Disconnect(reason error) { p.ended.CompareAndSwap(nil, &reason) }
-
-// err returns why the router has ended the client, if it has.
-func (p *peer) err() error {
-	if reason := p.ended.Load(); reason != nil {
-		return *reason
-	}
-	return nil
-}
+func (peer) Wake()                     {}
+func (p peer) Disconnect(reason error) { p(reason) }

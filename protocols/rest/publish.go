@@ -1,53 +1,74 @@
 package rest
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"sluice/core"
 	"sluice/translate"
 )
 
-const replyWaitHeader = "Solace-Reply-Wait-Time-In-ms"
-
-func (s *Server) publish(w http.ResponseWriter, r *http.Request, vpn string) error {
+// publish returns the reply, if the request waits for one. serving ends with the listener.
+func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http.Request, vpn string) (*core.Message, error) {
 	if s.crossOrigin.Check(r) != nil {
-		return core.NotAuthorized.With("a page from another origin may not publish")
+		return nil, core.NotAuthorized.With("a page from another origin may not publish")
 	}
 	login, err := loginOf(r, vpn)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var p peer
-	client, err := s.Router.Connect(login, &p)
+	admitted, disconnect := context.WithCancelCause(context.Background())
+	defer disconnect(nil)
+	client, err := s.Router.Connect(login, peer(disconnect))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer client.Close()
 
-	m, err := s.readMessage(w, r)
+	var (
+		m       *core.Message
+		replies *inbox
+		fields  = headerFields(r)
+	)
+	wait, err := translate.ReplyWait(fields)
+	if wait > 0 {
+		replies = openInbox(client)
+		fields = translate.AskForReply(fields, replies.address)
+	}
 	if err == nil {
-		err = p.err() // the right to publish may have ended while the body arrived
+		m, err = s.readMessage(w, r, fields)
+	}
+	if err == nil {
+		err = context.Cause(admitted) // the right to publish may have ended while the body arrived
 	}
 	if err != nil {
 		client.CountDiscard(core.ReasonOf(err))
-		return err
+		return nil, err
 	}
-	return client.PublishAndWait(m).Err
+	if replies == nil {
+		return nil, client.PublishAndWait(m).Err
+	}
+	replies.expectAnswerTo(m)
+	if err := client.PublishAndWait(m).Err; err != nil {
+		return nil, err
+	}
+	// A deadline left from the body would end r's context, like a caller that hangs up.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // fails only on a closed socket
+	defer context.AfterFunc(serving, func() { disconnect(context.Cause(serving)) })()
+	return replies.await(admitted, r.Context().Done(), wait)
 }
 
 // readMessage refuses all it can before it reads the body, so that a client that
 // waits for 100 Continue need not send it.
-func (s *Server) readMessage(w http.ResponseWriter, r *http.Request) (*core.Message, error) {
-	if r.Header.Values(replyWaitHeader) != nil {
-		return nil, core.MalformedMessage.With("header %s: waiting for a reply is not supported; use Solace-Reply-To-Destination", replyWaitHeader)
-	}
+func (s *Server) readMessage(w http.ResponseWriter, r *http.Request, fields []translate.HeaderField) (*core.Message, error) {
 	to, err := destinationOf(r.URL)
 	if err != nil {
 		return nil, err
 	}
-	m, fields := &core.Message{Destination: to}, headerFields(r)
+	m := &core.Message{Destination: to}
 	if err := translate.FromHTTP(m, fields, nil, 0); err != nil {
 		return nil, err
 	}

@@ -2,8 +2,9 @@
 //
 // Each request is a client of its own, authenticated by its own header, because
 // behind a proxy one connection carries many users. The answer 200 comes only
-// after the router has confirmed the message. What the headers mean is left to
-// package translate, and delivery over HTTP to package webhook.
+// after the router has confirmed the message, and holds its reply if the request
+// waits for one. What the headers mean is left to package translate, and delivery
+// over HTTP to package webhook.
 package rest
 
 import (
@@ -35,7 +36,7 @@ type Server struct {
 // Serve is a protocols.Serve.
 func (s *Server) Serve(ctx context.Context, ln net.Listener, vpn string) {
 	server := &http.Server{
-		Handler: s.routes(vpn),
+		Handler: s.routes(ctx, vpn),
 		// Reading a body extends this. It remains for net/http, which reads on
 		// in the body of a request that was refused.
 		ReadTimeout: stallTimeout,
@@ -46,10 +47,16 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener, vpn string) {
 
 // routes has chi rather than http.ServeMux, which would redirect "a//b" and
 // "a/../b" to other topics.
-func (s *Server) routes(vpn string) http.Handler {
+func (s *Server) routes(serving context.Context, vpn string) http.Handler {
 	mux := chi.NewRouter()
 	mux.Use(nameClient)
-	mux.Post("/*", func(w http.ResponseWriter, r *http.Request) { answer(w, s.publish(w, r, vpn)) })
+	mux.Post("/*", func(w http.ResponseWriter, r *http.Request) {
+		if reply, err := s.publish(serving, w, r, vpn); reply != nil {
+			writeReply(w, reply, s.Router.Now())
+		} else {
+			answer(w, err)
+		}
+	})
 	mux.NotFound(func(w http.ResponseWriter, _ *http.Request) { answer(w, errNoPath) })
 	mux.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)

@@ -74,13 +74,13 @@ type cdata struct {
 func answer(w http.ResponseWriter, err error) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(stallTimeout)) // fails only on a closed socket
 	reason := core.ReasonOf(err)
-	switch reason {
-	case core.OK:
+	switch {
+	case reason == core.OK:
 		return
-	case core.SpoolUnavailable:
-		// The message may or may not be stored, and any status would claim to know.
+	case reason == core.SpoolUnavailable, errors.Is(err, errCallerLeft):
+		// With the first, the message may or may not be stored, and any status would claim to know.
 		panic(http.ErrAbortHandler)
-	case core.BadCredentials:
+	case reason == core.BadCredentials:
 		w.Header().Set("WWW-Authenticate", `Basic realm="Sluice", charset="UTF-8"`)
 	}
 	s := statusOf(err)
