@@ -3,7 +3,7 @@ package core
 // BodyKind says how a message's body is to be read.
 type BodyKind uint8
 
-// Body kinds. Map and stream bodies are held as JSON.
+// Body kinds. A Content holds a map or stream body as JSON.
 const (
 	BodyBytes BodyKind = iota
 	BodyText

@@ -53,15 +53,13 @@ func AppendAMQP(b []byte, m *core.Message, delivery AMQPDelivery, now core.Milli
 // saves copying them.
 func convertToAMQP(m *core.Message) core.Encoding {
 	c := decode(m)
-	if c.MessageID == "" {
-		c.MessageID = brokerMessageID(m)
-	}
+	c.MessageID, c.CorrelationID = amqpMessageID(m, &c), correlationOf(m, &c)
 	properties, application := splitProperties(c.Properties)
 
 	// Only a size hint: the sections of a message with a few properties fit.
 	b := make([]byte, 0, 256+len(m.Header))
 	b = appendJMSAnnotations(b, m.Destination, &c)
-	b = appendProperties(b, m.Destination, &c, &properties)
+	b = appendProperties(b, m, &c, &properties)
 	b = appendApplicationProperties(b, application)
 	switch c.Kind {
 	case core.BodyMap, core.BodyStream:
@@ -127,19 +125,19 @@ func appendJMSAnnotations(b []byte, to core.Destination, c *core.Content) []byte
 	return amqptype.EndMap(b, start)
 }
 
-func appendProperties(b []byte, to core.Destination, c *core.Content, p *amqpProperties) []byte {
+func appendProperties(b []byte, m *core.Message, c *core.Content, p *amqpProperties) []byte {
 	b = amqptype.AppendDescriptor(b, amqptype.Properties)
 	start := len(b)
 	contentType, contentEncoding := asciiOnly(c.ContentType), asciiOnly(c.ContentEncoding)
 	b = appendID(b, c.MessageID)
 	b = appendField(b, p.userID != nil, amqptype.AppendBinary, p.userID)
-	b = amqptype.AppendString(b, FormatAddress(to))
+	b = amqptype.AppendString(b, FormatAddress(m.Destination))
 	b = appendField(b, c.Type != "", amqptype.AppendString, c.Type)
 	b = appendField(b, c.ReplyTo.Name != "", amqptype.AppendString, FormatAddress(c.ReplyTo))
 	b = appendField(b, c.CorrelationID != nil, appendID, string(c.CorrelationID))
 	b = appendField(b, contentType != "", amqptype.AppendSymbol, contentType)
 	b = appendField(b, contentEncoding != "", amqptype.AppendSymbol, contentEncoding)
-	b = amqptype.AppendNull(b) // absolute-expiry-time: the header's ttl has the lifetime
+	b = appendField(b, m.Deadline != 0, amqptype.AppendTimestamp, int64(m.Deadline)) // JMSExpiration
 	b = appendField(b, c.Timestamp != 0, amqptype.AppendTimestamp, int64(c.Timestamp))
 	b = appendField(b, p.groupID != nil, amqptype.AppendString, p.groupID)
 	b = appendField(b, p.hasGroupSequence, amqptype.AppendUint, p.groupSequence)

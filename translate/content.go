@@ -15,6 +15,7 @@ const (
 	mediaText       = "text/plain"
 	mediaBytes      = "application/octet-stream"
 	mediaJSON       = "application/json"
+	mediaAMQP       = "message/x-amqp"
 	mediaXML        = "application/xml"
 	mediaJavaObject = "application/x-java-serialized-object"
 )
@@ -49,15 +50,17 @@ func decode(m *core.Message) core.Content {
 	}
 }
 
+const brokerIDPrefix = "ID:Sluice-"
+
 // brokerMessageID is the id of a message whose publisher gave none. For a
 // spooled message it is the same on every delivery and in every protocol; the
 // time tells apart data folders, whose ids all start at 1. JMS requires the
 // "ID:" prefix.
 func brokerMessageID(m *core.Message) string {
 	if m.ID == 0 {
-		return "ID:Sluice-" + nuid.Next()
+		return brokerIDPrefix + nuid.Next()
 	}
-	return fmt.Sprintf("ID:Sluice-%x-%x", m.Spooled, m.ID)
+	return fmt.Sprintf("%s%x-%x", brokerIDPrefix, m.Spooled, m.ID)
 }
 
 // mediaType returns a content type in lower case, without its parameters.

@@ -13,6 +13,7 @@ import (
 	"sluice/core"
 	"sluice/translate"
 	"sluice/translate/mqttprop"
+	"sluice/translate/sdt"
 )
 
 // checkDeliverable holds conversion to its promise: whatever ingress accepted
@@ -35,15 +36,31 @@ func checkDeliverable(t *testing.T, m *core.Message) {
 	equal(t, "HTTP body", body, string(c.Body))
 
 	back := translate.Content(sendSections(t, translate.AppendAMQP(nil, m, translate.AMQPDelivery{}, now)))
-	equal(t, "AMQP body", string(back.Body), string(c.Body))
-	equal(t, "AMQP correlation id", back.CorrelationID, c.CorrelationID)
+	checkSameBody(t, "AMQP", back, c)
+	if c.CorrelationID != nil && !bytes.HasPrefix(c.CorrelationID, []byte("ID:Sluice-")) {
+		equal(t, "AMQP correlation id", back.CorrelationID, c.CorrelationID)
+	}
 	equal(t, "AMQP reply-to", back.ReplyTo.Topic(), c.ReplyTo.Topic())
-	if m.Format != core.FormatAMQP {
+	if m.Format != core.FormatAMQP && c.Kind != core.BodyMap && c.Kind != core.BodyStream { // go-amqp has no char
 		receiveAMQP(t, m, now)
+	}
+
+	for _, m := range []*core.Message{m, dead(m, "q")} {
+		content := translate.ToSMF(m)
+		checkSameBody(t, "SMF", translate.Content(sendSMFContent(t, &content)), c)
 	}
 
 	if !bytes.Equal(m.Header, before.Header) || !bytes.Equal(m.Payload, before.Payload) {
 		t.Error("conversion changed the message")
+	}
+}
+
+// checkSameBody compares maps and streams by kind alone, since a repeated key is dropped.
+func checkSameBody(t *testing.T, protocol string, got, want core.Content) {
+	if want.Kind == core.BodyMap || want.Kind == core.BodyStream {
+		equal(t, protocol+" kind of body", got.Kind, want.Kind)
+	} else {
+		equal(t, protocol+" body", string(got.Body), string(want.Body))
 	}
 }
 
@@ -86,5 +103,20 @@ func FuzzMQTT(f *testing.F) {
 		if mqttprop.Validate(mqttprop.InPublish, block) == nil {
 			checkDeliverable(t, &core.Message{Destination: orders, Format: core.FormatMQTT, Header: block, Payload: payload})
 		}
+	})
+}
+
+func FuzzSMF(f *testing.F) {
+	for _, payload := range []any{"text", lookalike.Body, sdt.Map{{Key: "a", Value: onlyInSMF}}, onlyInSMF} {
+		content := encodeSMF(f, payload, fullSMF())
+		f.Add(content.Summary, content.Body)
+	}
+	f.Add([]byte{}, lookalike.Body)
+	f.Fuzz(func(t *testing.T, summary, body []byte) {
+		if len(summary) == 0 {
+			summary = nil
+		}
+		m := &core.Message{Destination: orders}
+		checkIngress(t, m, translate.FromSMF(m, &translate.SMFContent{Summary: summary, Body: body}, nil))
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"sluice/core"
 	"sluice/translate"
 	"sluice/translate/mqttprop"
+	"sluice/translate/sdt"
+	"sluice/translate/smfbody"
 )
 
 func TestAGroupIDIsNeverOverlooked(t *testing.T) {
@@ -37,8 +39,13 @@ func TestAGroupIDIsNeverOverlooked(t *testing.T) {
 			fromAMQP(&amqp.Message{Properties: &amqp.MessageProperties{GroupID: new("k")}}),
 			fromAMQP(&amqp.Message{ApplicationProperties: map[string]any{"JMSXGroupID": "k"}}),
 			fromHTTP("JMSXGroupID"), fromHTTP("JMSX%47roupID"), fromMQTT("JMSXGroupID"),
+			*sendSMF(t, nil, smfbody.Metadata{PartitionKey: "k"}),
+			*sendSMF(t, nil, smfbody.Metadata{Properties: sdt.Map{{Key: "JMSXGroupID", Value: "k"}}}),
 		},
-		false: {fromAMQP(&amqp.Message{Properties: &amqp.MessageProperties{Subject: new("s")}}), fromHTTP("other"), fromMQTT("other"), {}},
+		false: {
+			fromAMQP(&amqp.Message{Properties: &amqp.MessageProperties{Subject: new("s")}}), fromHTTP("other"), fromMQTT("other"), {},
+			*sendSMF(t, "pkey", smfbody.Metadata{Type: "other"}),
+		},
 	} {
 		for i, m := range messages {
 			if translate.MayHaveGroupID(&m) != want {

@@ -15,10 +15,12 @@ import (
 	"sluice/core"
 	"sluice/translate"
 	"sluice/translate/mqttprop"
+	"sluice/translate/smfbody"
 )
 
 // These helpers stand in for the adapters, with independent implementations as
-// the clients: go-amqp, Paho's packets, and net/http.
+// the clients: go-amqp, Paho's packets, and net/http. SMF has none, so
+// package smfbody, which is tested against fixed bytes, is its client.
 
 const now core.Millis = 1_700_000_000_000
 
@@ -85,6 +87,33 @@ func receiveMQTT(t testing.TB, m *core.Message) (*packets.Properties, string) {
 	return &properties, string(encoding.Payload)
 }
 
+func encodeSMF(t testing.TB, payload any, metadata smfbody.Metadata) *translate.SMFContent {
+	t.Helper()
+	summary, body, err := smfbody.Encode(payload, metadata)
+	check(t, err)
+	return &translate.SMFContent{Summary: summary, Body: body}
+}
+
+func sendSMFContent(t testing.TB, content *translate.SMFContent) *core.Message {
+	t.Helper()
+	m := &core.Message{Destination: orders, Mode: core.Persistent, DMQEligible: true}
+	check(t, translate.FromSMF(m, content, nil))
+	return m
+}
+
+func sendSMF(t testing.TB, payload any, metadata smfbody.Metadata) *core.Message {
+	t.Helper()
+	return sendSMFContent(t, encodeSMF(t, payload, metadata))
+}
+
+func receiveSMF(t testing.TB, m *core.Message) (any, smfbody.Metadata) {
+	t.Helper()
+	content := translate.ToSMF(m)
+	payload, metadata, err := smfbody.Decode(content.Summary, content.Body)
+	check(t, err)
+	return payload, metadata
+}
+
 func fieldsOf(lines ...string) (fields []translate.HeaderField) {
 	for _, line := range lines {
 		name, value, _ := strings.Cut(line, ": ")
@@ -140,6 +169,10 @@ var relays = map[string]func(testing.TB, *core.Message) *core.Message{
 	"MQTT": func(t testing.TB, m *core.Message) *core.Message {
 		properties, payload := receiveMQTT(t, m)
 		return sendMQTT(t, properties, payload)
+	},
+	"SMF": func(t testing.TB, m *core.Message) *core.Message {
+		payload, metadata := receiveSMF(t, m)
+		return sendSMF(t, payload, metadata)
 	},
 	"HTTP": func(t testing.TB, m *core.Message) *core.Message {
 		lines, body := receiveHTTP(t, m, now)

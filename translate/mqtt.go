@@ -32,7 +32,7 @@ func convertToMQTT(m *core.Message) core.Encoding {
 	if c.ReplyTo.Name != "" {
 		block, _ = mqttprop.AppendData(block, mqttprop.ResponseTopic, core.TopicToMQTT(c.ReplyTo.Topic()))
 	}
-	if id := correlationToEcho(&c); id != nil {
+	if id := correlationOf(m, &c); id != nil {
 		block, _ = mqttprop.AppendData(block, mqttprop.CorrelationData, id)
 	}
 	for _, p := range c.Properties {

@@ -15,13 +15,17 @@ const maxSMFFieldBytes = 1 << 20
 
 func convertToSMF(m *core.Message) core.Encoding {
 	c := decode(m)
-	metadata := smfMetadata(m.Destination, &c)
+	metadata := smfMetadata(m, &c)
 	sections := smfbody.Sections{Attachment: c.Body}
 	switch c.Kind {
 	case core.BodyText:
 		sections.Attachment = sdt.AppendText(make([]byte, 0, sdt.WideHeaderBytes+len(c.Body)+1), c.Body)
 	case core.BodyMap, core.BodyStream:
-		sections.Attachment = amqpBodyAsSDT(c.Body)
+		// An array of small values takes several times the room as a stream, and
+		// a client could not read a frame past the limit.
+		if sections.Attachment = amqpBodyAsSDT(c.Body); len(sections.Attachment) > core.MaxDirectMessageBytes {
+			sections.Attachment, metadata.ContentType = c.Body, mediaAMQP
+		}
 	default:
 		if smfbody.LooksStructured(c.Body) {
 			metadata.Kind = smfbody.Bytes
@@ -38,11 +42,11 @@ func convertToSMF(m *core.Message) core.Encoding {
 	return core.Encoding{Header: content.appendHeader(nil), Payload: content.Body}
 }
 
-func smfMetadata(to core.Destination, c *core.Content) smfbody.Metadata {
+func smfMetadata(m *core.Message, c *core.Content) smfbody.Metadata {
 	metadata := smfbody.Metadata{
 		MessageID:       smfID(c.MessageID),
-		CorrelationID:   smfID(string(correlationToEcho(c))),
-		IsReply:         isReply(to, c),
+		CorrelationID:   smfID(string(correlationOf(m, c))),
+		IsReply:         isReply(m.Destination, c),
 		ReplyTo:         core.Destination{Kind: c.ReplyTo.Kind, Name: smfText(c.ReplyTo.Name)},
 		Type:            smfText(c.Type),
 		ContentType:     smfText(c.ContentType),

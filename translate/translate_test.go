@@ -12,6 +12,7 @@ import (
 
 	"sluice/core"
 	"sluice/translate"
+	"sluice/translate/sdt"
 )
 
 func fullMQTT() *packets.Properties {
@@ -31,7 +32,7 @@ func TestMQTTToAMQP(t *testing.T) {
 		Header:      &amqp.MessageHeader{Durable: true, Priority: 4},
 		Annotations: amqp.Annotations{"x-opt-jms-dest": int8(1), "x-opt-jms-reply-to": int8(1), "x-opt-jms-msg-type": int8(5)},
 		Properties: &amqp.MessageProperties{
-			MessageID: spooledID, To: new("topic://orders/new"), ReplyTo: new("topic://replies/7"),
+			MessageID: spooledID + ":re:AP8", To: new("topic://orders/new"), ReplyTo: new("topic://replies/7"),
 			CorrelationID: []byte{0, 0xff}, ContentType: new("text/csv"), GroupID: new("g1"),
 		},
 		ApplicationProperties: map[string]any{"site": "a"},
@@ -81,12 +82,14 @@ func TestRoundTripsLoseOnlyWhatIsListed(t *testing.T) {
 		got, want := receiveAMQP(t, relays["HTTP"](t, sendAMQP(t, fullAMQP())), now), amqpAfterAnyTrip()
 		equal(t, "creation time", got.Properties.CreationTime.UnixMilli(), 5000)
 		got.Properties.CreationTime = want.Properties.CreationTime // the same instant, in another zone
+		equal(t, "expiry time", got.Properties.AbsoluteExpiryTime.UnixMilli(), int64(now+60_000))
+		got.Properties.AbsoluteExpiryTime = nil // It now tells of the lifetime.
 		equal(t, "message", got, want)
 	})
 	t.Run("AMQP through MQTT", func(t *testing.T) {
 		want := amqpAfterAnyTrip()
 		want.Header.TTL = 0 // The adapter, not ToMQTT, writes the expiry.
-		want.Properties.MessageID, want.Properties.ContentEncoding, want.Properties.CreationTime = spooledID, nil, nil
+		want.Properties.MessageID, want.Properties.ContentEncoding, want.Properties.CreationTime = spooledID+":re:SUQ6QU1RUF9VTE9ORzo3Nw", nil, nil
 		want.ApplicationProperties["orderCount"] = "-5"
 		equal(t, "message", receiveAMQP(t, spooled(relays["MQTT"](t, sendAMQP(t, fullAMQP()))), now), want)
 	})
@@ -282,13 +285,21 @@ func hotPaths(t testing.TB) map[string]func() {
 			}
 		}
 	}
+	content, header := encodeSMF(t, sdt.Map{{Key: "a", Value: sdt.Stream{"b"}}}, fullSMF()), make([]byte, 0, 64)
+	fromSMF, fromMQTT3 := sendSMF(t, "text", fullSMF()), sendMQTT(t, &packets.Properties{}, "/plain")
 	return map[string]func(){
-		"AMQP in, body only":     ingress(bare),
-		"AMQP in, every section": ingress(sections),
-		"AMQP out":               func() { translate.AppendAMQP(buffer, fromAMQP, translate.AMQPDelivery{}, now) },
-		"MQTT out":               func() { translate.ToMQTT(fromMQTT) },
-		"MQTT to AMQP, again":    func() { translate.AppendAMQP(buffer, fromMQTT, translate.AMQPDelivery{}, now) },
-		"AMQP to MQTT, again":    func() { translate.ToMQTT(fromAMQP) },
+		"SMF in":                            func() { check(t, translate.FromSMF(scratch, content, header)) },
+		"SMF in, bytes that look like text": func() { check(t, translate.FromSMF(scratch, &lookalike, header)) },
+		"SMF out":                           func() { translate.ToSMF(fromSMF) },
+		"SMF partition key":                 func() { translate.MayHaveGroupID(fromSMF) },
+		"MQTT to SMF, again":                func() { translate.ToSMF(fromMQTT) },
+		"MQTT 3.1.1 to SMF":                 func() { *scratch = *fromMQTT3; translate.ToSMF(scratch) },
+		"AMQP in, body only":                ingress(bare),
+		"AMQP in, every section":            ingress(sections),
+		"AMQP out":                          func() { translate.AppendAMQP(buffer, fromAMQP, translate.AMQPDelivery{}, now) },
+		"MQTT out":                          func() { translate.ToMQTT(fromMQTT) },
+		"MQTT to AMQP, again":               func() { translate.AppendAMQP(buffer, fromMQTT, translate.AMQPDelivery{}, now) },
+		"AMQP to MQTT, again":               func() { translate.ToMQTT(fromAMQP) },
 	}
 }
 
