@@ -2,11 +2,24 @@ package frame
 
 import "encoding/binary"
 
+// AssuredTypeOf returns the type of a body, or OpenFlow if it is too short to have one.
+func AssuredTypeOf(body []byte) AssuredType {
+	switch {
+	case len(body) < 2:
+		return OpenFlow
+	case body[0]&0x3f < assuredVersion:
+		return AssuredType(body[1] >> 4)
+	}
+	return AssuredType(body[1])
+}
+
 // Decode replaces a with a frame's body, of version 3 or older. It reuses a's slices.
 func (a *AssuredCtrl) Decode(body []byte) error {
 	appAcks, pubNotify, pubAcks, subAcks := a.AppAcks[:0], a.PubNotify[:0], a.PubAcks[:0], a.SubAcks[:0]
 	*a = AssuredCtrl{}
 	a.AppAcks, a.PubNotify, a.PubAcks, a.SubAcks = appAcks, pubNotify, pubAcks, subAcks
+
+	a.Type = AssuredTypeOf(body)
 
 	var d decoder
 	var b []byte
@@ -14,10 +27,8 @@ func (a *AssuredCtrl) Decode(body []byte) error {
 	case len(body) < 3:
 		return malformed("an AssuredCtrl message of %d bytes", len(body))
 	case body[0]&0x3f < assuredVersion:
-		a.Type = AssuredType(body[1] >> 4)
 		b, _ = d.cut(body, 3, 4*(bigEndian(body[1:3])&0x0fff))
 	default:
-		a.Type = AssuredType(body[1])
 		b, _ = d.wide(body, 6)
 	}
 	for a.Type.known() && len(b) > 0 && d.fault == nil {

@@ -3,6 +3,7 @@ package frame
 import (
 	"encoding/binary"
 	"fmt"
+	"strings"
 )
 
 // Sizes and limits of a frame.
@@ -11,6 +12,8 @@ const (
 	FixedBytes = 12
 	// MaxHeaderBytes limits the fixed part and the parameters together.
 	MaxHeaderBytes = 100_000
+	// MaxDetailBytes limits the Detail of an Envelope.
+	MaxDetailBytes = 1024
 	// MaxTag is the last correlation tag, after which they start again at 1.
 	MaxTag = 1<<24 - 1
 )
@@ -34,12 +37,18 @@ const (
 	ProtocolPassThrough Protocol = 0x13
 )
 
+// ProtocolOf returns the protocol of the frame that starts with those FixedBytes.
+func ProtocolOf(fixed []byte) Protocol { return Protocol(fixed[1] & 0x3f) }
+
 // Envelope is the part of a header that makes a frame a request or a response.
 type Envelope struct {
 	// Tag is the correlation tag, of 24 bits, that a response repeats.
 	Tag       Optional[uint32]
 	Response  Response
 	Retryable bool
+	// Detail is a sentence on the cause of an error, in Sluice's own extended
+	// parameter ErrorDetail. No more than MaxDetailBytes of it is written.
+	Detail string
 }
 
 // Request returns the envelope of a request.
@@ -90,7 +99,7 @@ func (f *Frame) Decode(b []byte) error {
 		return malformed("%d bytes of a frame of %d", len(b), size)
 	}
 	header := binary.BigEndian.Uint32(b[headerLengthAt:])
-	f.Protocol, f.Body = Protocol(b[1]&0x3f), b[header:]
+	f.Protocol, f.Body = ProtocolOf(b), b[header:]
 	f.Message.Flags, f.Message.ClassOfService = Flags(b[0])&allFlags, b[2]>>4
 	f.Message.ControlBody = b[2]&controlBodyBit != 0
 
@@ -117,6 +126,11 @@ func (e *Envelope) appendTo(dst []byte) []byte {
 	if r := e.Response; r.Code != 0 {
 		dst = appendHead(dst, paramResponse, 4+len(r.Text)+1)
 		dst = terminate(binary.BigEndian.AppendUint32(dst, r.Code), r.Text)
+	}
+	if e.Detail != "" {
+		detail := strings.ToValidUTF8(e.Detail[:min(len(e.Detail), MaxDetailBytes)], "")
+		dst = appendHead(dst, paramExtended, extendedBytes(len(detail)+1))
+		dst = terminate(appendExtendedHead(dst, extErrorDetail, len(detail)+1), detail)
 	}
 	return appendFlag(dst, paramRetryable, e.Retryable)
 }

@@ -47,6 +47,7 @@ const (
 	extOIDCIDToken      = 0x030
 	extOAuthAccessToken = 0x031
 	extTraceContext     = 0x036
+	extErrorDetail      = 0x800
 
 	// The formats of an entry. Those below ext32 have 0, 1 and 2 bytes.
 	ext32    = 3
@@ -158,6 +159,8 @@ func (f *Frame) decodeExtended(d *decoder, b []byte) {
 			m.RedeliveryCount = Some(d.u32(value))
 		case extTraceContext:
 			m.TraceContext = value
+		case extErrorDetail:
+			f.Detail = text(value)
 		case extOAuthIssuer:
 			f.Credentials.OAuthIssuer = text(value)
 		case extOIDCIDToken:

@@ -50,6 +50,8 @@ var (
 	TooManyConnections         = Response{503, "Too Many Connections"}
 	ReplayStarted              = Response{503, "Replay Started"}
 	TransactionFailed          = Response{503, "Transaction Failed"}
+	LimitExceeded              = Response{503, "Limit Exceeded"}
+	ServiceUnavailable         = Response{503, "Service Unavailable"}
 
 	AssuredDeliveryNotReady = Response{507, "Assured Delivery Not Ready"}
 )
