@@ -7,7 +7,26 @@ import (
 
 	"sluice/core"
 	"sluice/protocols"
+	"sluice/protocols/smf"
+	"sluice/router"
 )
+
+// serveSMF opens the SMF ports.
+func (b *Broker) serveSMF(r *router.Router) error {
+	compressedPort, _ := b.opts.port(SMFCompressed)
+	server := &smf.Server{Router: r, Log: b.opts.Log, Compression: compressedPort != PortOff}
+	for _, each := range []struct {
+		service Service
+		serve   func(context.Context, net.Listener)
+	}{{SMF, server.Serve}, {SMFCompressed, server.ServeCompressed}, {SMFWebSocket, server.ServeWebSocket}} {
+		if opened, err := b.serveShared(each.service, each.serve); err != nil {
+			return err
+		} else if opened {
+			b.opts.Log.Info().Str("service", string(each.service)).Stringer("address", b.shared[each.service]).Msg("listening")
+		}
+	}
+	return nil
+}
 
 // serveShared opens a port that all VPNs share, unless it is off, and serves it
 // until the broker stops. It reports whether it did.

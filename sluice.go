@@ -153,6 +153,9 @@ func (b *Broker) serve(store *spool.Spool) error {
 	if err := r.Configure(func(edit *config.Edit) error { return b.prepareDefaultVPN(edit, firstBoot) }); err != nil {
 		return err
 	}
+	if err := b.serveSMF(r); err != nil {
+		return err
+	}
 	r.Guard(b.listeners.Check)
 	r.Follow(b.listeners.Follow)
 	webhooks := webhook.New(r, log)

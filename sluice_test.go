@@ -19,7 +19,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var services = []sluice.Service{
-	sluice.MQTT, sluice.MQTTWebSocket, sluice.AMQP, sluice.AMQPWebSocket, sluice.REST, sluice.Management,
+	sluice.SMF, sluice.SMFCompressed, sluice.SMFWebSocket, sluice.MQTT, sluice.MQTTWebSocket,
+	sluice.AMQP, sluice.AMQPWebSocket, sluice.REST, sluice.Management,
 }
 
 func options(t *testing.T) sluice.Options {

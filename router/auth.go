@@ -26,6 +26,9 @@ type Login struct {
 	Compressed bool
 }
 
+// ErrBasicDisabled refuses a login by username and password.
+var ErrBasicDisabled = core.NotAuthorized.With("the message VPN has basic authentication disabled")
+
 // Connect authenticates a connection and admits it to its VPN. Every client of
 // every protocol passes through here. It may be slow, when it hashes a password.
 func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
@@ -67,7 +70,7 @@ func (v *vpn) authenticate(settings, user *config.Object, password string) error
 	stored := config.UsernamePassword.Of(user)
 	switch {
 	case !config.VPNBasic.Of(settings):
-		return core.NotAuthorized.With("the message VPN has basic authentication disabled")
+		return ErrBasicDisabled
 	case !config.UsernameEnabled.Of(user):
 		return core.BadCredentials
 	case config.VPNAuthType.Of(settings) == "none", stored == "" && v.router.opts.AllowAnonymous:

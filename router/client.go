@@ -68,6 +68,9 @@ func newClient(v *vpn, peer Peer, profile *config.Object) *Client {
 	}
 }
 
+// Profile is the client profile that is in force for the client.
+func (c *Client) Profile() *config.Object { return c.profile }
+
 // DirectBufferBytes is how much direct traffic may wait for this client.
 func (c *Client) DirectBufferBytes() int {
 	return int(config.ProfileDirectDepth.Of(c.profile)) * config.DepthUnit

@@ -49,6 +49,8 @@ type DurableSubscription struct {
 	Filter, Selector string
 	Shared           bool
 	Consumers        int
+	// ByOperator says that no client made the endpoint, or can delete it.
+	ByOperator bool
 }
 
 // DurableSubscription looks one up, which needs consume rights.
@@ -63,7 +65,7 @@ func (c *Client) DurableSubscription(name string) (DurableSubscription, error) {
 	if err := c.needs(config.Consume, q.settings); err != nil {
 		return DurableSubscription{}, err
 	}
-	return DurableSubscription{topic.Filter, topic.Selector, !q.rules.exclusive, len(q.flows)}, nil
+	return DurableSubscription{topic.Filter, topic.Selector, !q.rules.exclusive, len(q.flows), q.settings.Origin == config.ByOperator}, nil
 }
 
 // DeleteDurable deletes a durable subscription that has no consumer. An

@@ -20,6 +20,14 @@ const (
 	RejectNever       = "never"
 )
 
+// RejectWhileEnabled is RejectWhenEnabled as a Queue or TopicEndpoint spells it.
+func RejectWhileEnabled(kind *Kind) string {
+	if kind == TopicEndpoint {
+		return "when-topic-endpoint-enabled"
+	}
+	return RejectWhenEnabled
+}
+
 // Attributes of a queue.
 var (
 	QueueIngress    = Queue.flag("ingressEnabled", false, "Whether the queue takes messages.")
@@ -120,7 +128,7 @@ func init() {
 		case QueueMaxBinds.Name:
 			a.Default = int64(1)
 		case QueueRejectToSender.Name:
-			a.Default, a.Choices = RejectNever, []string{"when-topic-endpoint-enabled", RejectAlways, RejectNever}
+			a.Default, a.Choices = RejectNever, []string{RejectWhileEnabled(TopicEndpoint), RejectAlways, RejectNever}
 		}
 		TopicEndpoint.Attributes = append(TopicEndpoint.Attributes, &a)
 	}

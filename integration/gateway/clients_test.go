@@ -338,6 +338,7 @@ func serveWebhook(t *testing.T, b *harness.Broker, queue string, handle func(mes
 			m.qos = 1
 		}
 		handle(m)
+		w.WriteHeader(http.StatusAccepted) // which is no reply
 	}))
 	t.Cleanup(server.Close)
 	point := harness.DefaultVPN + "/restDeliveryPoints/" + queue

@@ -110,7 +110,11 @@ func (c *Conn) Close(last []byte) {
 	c.flush()
 	// Closing with input unread resets the connection, which can destroy those
 	// last bytes before the peer has read them.
-	if tcp, ok := c.socket.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
+	raw := c.socket
+	if layered, ok := raw.(interface{ NetConn() net.Conn }); ok {
+		raw = layered.NetConn()
+	}
+	if tcp, ok := raw.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
 		c.Interrupt(net.ErrClosed) // so that no later one cuts this short
 		_ = tcp.SetReadDeadline(deadline)
 		_, _ = io.Copy(io.Discard, tcp)

@@ -14,19 +14,24 @@ import (
 )
 
 // ServeWebSocket is Serve for WebSocket connections, on any path, that offer one
-// of the subprotocols. Their binary frames are one stream of bytes. A web page
-// from another origin is refused.
+// of the subprotocols. With none listed, the first one offered is chosen, if any
+// is. Their binary frames are one stream of bytes. A web page from another origin
+// is refused.
 func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger, subprotocols []string, handle func(*Conn)) {
 	var readers sync.WaitGroup // net/http does not wait for a connection that it has given up
 	defer readers.Wait()
 	upgrade := func(w http.ResponseWriter, r *http.Request) {
 		readers.Add(1)
 		defer readers.Done()
-		ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: subprotocols})
+		accepted := subprotocols
+		if first, _, _ := strings.Cut(r.Header.Get("Sec-WebSocket-Protocol"), ","); accepted == nil {
+			accepted = []string{strings.TrimSpace(first)}
+		}
+		ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: accepted})
 		if err != nil {
 			return // Accept has answered
 		}
-		if ws.Subprotocol() == "" {
+		if ws.Subprotocol() == "" && subprotocols != nil {
 			_ = ws.Close(websocket.StatusProtocolError, "offer the subprotocol "+strings.Join(subprotocols, " or "))
 			return
 		}
