@@ -48,7 +48,7 @@ func TestEveryWayToLogInLeadsToTheSameQueue(t *testing.T) {
 	expect[*frame.SASLChallenge](p)
 	p.send(&frame.SASLResponse{Response: []byte("alice\x00alice\x00secret")})
 	equal(t, "the outcome after a challenge", expect[*frame.SASLOutcome](p).Code, frame.SASLOK)
-	equal(t, "the capabilities", strings.Join(p.open(usualOpen()).OfferedCapabilities, " "), "ANONYMOUS-RELAY DELAYED_DELIVERY "+soleConnection)
+	equal(t, "the capabilities", strings.Join(p.open(usualOpen()).OfferedCapabilities, " "), "ANONYMOUS-RELAY DELAYED_DELIVERY SHARED-SUBS "+soleConnection)
 }
 
 func TestBadCredentialsAreRefused(t *testing.T) {

@@ -26,6 +26,7 @@ func TestRefusedAttachHasANullTerminusAndTheSessionLives(t *testing.T) {
 	}
 	valid := described(selectorCode, "a = 1")
 	shared := frame.Terminus{Address: "t", Capabilities: []string{"topic", "shared"}}
+	noLocal := frame.Fields{"f": described(noLocalCode, "")}
 
 	p := open(t, b)
 	for name, c := range map[string]struct {
@@ -40,7 +41,7 @@ func TestRefusedAttachHasANullTerminusAndTheSessionLives(t *testing.T) {
 		"without permission":       {receiving(0, "private"), frame.UnauthorizedAccess},
 		"from a disabled queue":    {receiving(0, "off"), frame.NotAllowed},
 		"one consumer too many":    {receiving(0, "crowded"), frame.ResourceLimitExceeded},
-		"shared by capability":     {from(&frame.Source{Terminus: shared}), frame.NotImplemented},
+		"shared and no-local":      {from(&frame.Source{Terminus: shared, Filter: noLocal}), frame.InvalidField},
 		"unknown distribution":     {from(&frame.Source{Terminus: at("q"), DistributionMode: "deal"}), frame.NotImplemented},
 		"unknown filter":           {filtered("q", frame.Fields{"jms-selector": described(0x468C00000001, "a")}), frame.NotImplemented},
 		"undescribed filter":       {filtered("q", frame.Fields{"f": amqptype.AppendString(nil, "a = 1")}), frame.NotImplemented},
@@ -49,7 +50,7 @@ func TestRefusedAttachHasANullTerminusAndTheSessionLives(t *testing.T) {
 		"two selectors":            {filtered("q", frame.Fields{"f": valid, "g": valid}), frame.InvalidField},
 		"selector in a group":      {filtered("topic://#share/g/t", frame.Fields{"f": valid}), frame.InvalidField},
 		"browsing a private queue": {from(&frame.Source{Terminus: at("private"), DistributionMode: frame.Copy}), frame.UnauthorizedAccess},
-		"durable with a bad name":  {receiving(0, "dsub://a/*"), frame.InvalidField},
+		"durable with no name":     {&frame.Attach{Role: frame.Receiver, Source: &frame.Source{Terminus: at("dsub://t")}, Target: &frame.Target{}}, frame.InvalidField},
 		"durable in a group":       {from(&frame.Source{Terminus: at("dsub://#share/g/t")}), frame.InvalidField},
 	} {
 		t.Log(name)

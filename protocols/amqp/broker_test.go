@@ -46,6 +46,7 @@ func newServer(t testing.TB, disk vfs.FS) *Server {
 			edit.Update(vpn.Child(config.ClientUsername, config.DefaultName), config.Values{config.UsernameEnabled.Name: true}),
 			edit.Update(vpn.Child(config.ClientProfile, config.DefaultName), config.Values{
 				config.ProfileSend.Name: true, config.ProfileReceive.Name: true, config.ProfileCreate.Name: true,
+				config.ProfileShare.Name: true, config.ProfileTransactions.Name: true,
 			}),
 			edit.Create(vpn.Child(config.Queue, "q"), config.Values{
 				config.QueueIngress.Name: true, config.QueueEgress.Name: true, config.QueuePermission.Name: "consume",
@@ -108,7 +109,7 @@ func frames(bodies ...frame.Body) (b []byte) {
 func opening(address string, idleMillis uint32, mode frame.SenderSettleMode) []byte {
 	node := frame.Terminus{Address: address}
 	return slices.Concat([]byte(frame.AMQPHeader), frames(
-		&frame.Open{MaxFrameSize: math.MaxInt32, ChannelMax: math.MaxUint16, IdleTimeoutMillis: idleMillis},
+		&frame.Open{ContainerID: "c", MaxFrameSize: math.MaxInt32, ChannelMax: math.MaxUint16, IdleTimeoutMillis: idleMillis},
 		&frame.Begin{IncomingWindow: math.MaxInt32, HandleMax: 9},
 		&frame.Attach{Name: "in", SenderSettleMode: frame.Mixed, Target: &frame.Target{Terminus: node}},
 		&frame.Attach{Name: "out", Handle: 1, Role: frame.Receiver, SenderSettleMode: mode, Source: &frame.Source{Terminus: node}},
@@ -119,6 +120,25 @@ func publish(id uint32, bodyBytes int) *frame.Transfer {
 	durable := []byte{0x00, 0x53, 0x70, 0xc0, 0x02, 0x01, 0x41}
 	sections := amqptype.AppendBinary(amqptype.AppendDescriptor(durable, amqptype.Data), make([]byte, bodyBytes))
 	return &frame.Transfer{DeliveryID: frame.Some(id), DeliveryTag: []byte{0}, Payload: sections}
+}
+
+// firstTxnID is the id of a connection's first transaction.
+const firstTxnID = "\x00\x00\x00\x00\x00\x00\x00\x01"
+
+// transacting declares a transaction on handle 2, and posts to handle 0 in it.
+func transacting() []byte {
+	posting := publish(11, 1)
+	posting.State = frame.State{Transactional: true, TxnID: firstTxnID}
+	return frames(&frame.Attach{Name: "control", Handle: 2, Target: &frame.Target{Coordinator: true}}, control(10, amqptype.Declare, nil), posting)
+}
+
+func commit() *frame.Transfer {
+	return control(12, amqptype.Discharge, amqptype.AppendBinary(nil, firstTxnID))
+}
+
+func control(id uint32, descriptor uint64, fields []byte) *frame.Transfer {
+	b := amqptype.AppendDescriptor(amqptype.AppendDescriptor(nil, amqptype.AMQPValue), descriptor)
+	return &frame.Transfer{Handle: 2, DeliveryID: frame.Some(id), DeliveryTag: []byte{0}, Payload: amqptype.EndFields(append(b, fields...), len(b))}
 }
 
 func credit(n uint32) *frame.Flow {

@@ -41,6 +41,10 @@ type conn struct {
 	// sole says that the client has its container id to itself.
 	sole      bool
 	container *container
+	// detachesUnseen says that the client keeps a link until it has settled all
+	// that its application has seen. Qpid JMS does, and releases what it had
+	// prefetched only after the detach, too late to stop a failure being counted.
+	detachesUnseen bool
 	// left is closed once the connection holds nothing of the broker's.
 	left      chan struct{}
 	heartbeat heartbeat

@@ -234,6 +234,15 @@ func FuzzConnection(f *testing.F) {
 	f.Add(slices.Concat(opening("topic://t", 100, frame.Mixed), talk))
 	f.Add(slices.Concat(opening("", 0, frame.Mixed), talk))
 	f.Add(slices.Concat(sasl, opening("topic://t", 0, frame.Settled), talk))
+	consumed := acceptance(0, 0, false)
+	consumed.State.Transactional, consumed.State.TxnID = true, firstTxnID
+	f.Add(slices.Concat(opening("q", 0, frame.Unsettled), frames(publish(0, 1), credit(9)), transacting(), frames(consumed, commit())))
+	shared := &frame.Source{Terminus: frame.Terminus{Address: "dsub://t", Capabilities: []string{capabilityShared}}, Filter: selectorFilter("a = 1")}
+	f.Add(slices.Concat(opening("q", 0, frame.Unsettled), transacting(), frames(
+		&frame.Attach{Name: "out", Handle: 3, Role: frame.Receiver, Source: shared},
+		&frame.Attach{Name: "out", Handle: 4, Role: frame.Receiver}, &frame.Detach{Handle: 4, Closed: true},
+		&frame.Attach{Name: "in", Handle: 5, Target: &frame.Target{Terminus: frame.Terminus{Dynamic: true}}},
+	)))
 
 	f.Fuzz(func(t *testing.T, input []byte) {
 		synctest.Test(t, func(t *testing.T) {
@@ -252,7 +261,13 @@ func FuzzConnection(f *testing.F) {
 			check(t, err)
 			queue, err := server.Router.EndpointStatus(config.DefaultName, config.Queue, "q")
 			check(t, err)
-			held := []int{vpn.Clients, queue.Consumers, c.links, c.partialBytes, c.unsettled, c.producer.heldBytes, len(c.producer.links)}
+			held := []int{
+				vpn.Clients, queue.Consumers, queue.Unacknowledged, c.links, c.partialBytes, c.unsettled, c.producer.heldBytes,
+				len(c.producer.links), len(c.transactions), len(server.containers.byKey),
+			}
+			if c.container != nil {
+				held = append(held, len(c.container.links))
+			}
 			if slices.Min(held) != 0 || slices.Max(held) != 0 {
 				t.Fatalf("left behind: %v", held)
 			}

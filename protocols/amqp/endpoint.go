@@ -20,13 +20,15 @@ type endpoints struct {
 	// consumer is bound to a queue that no link of the connection made. If that
 	// is a temporary queue which the bind took back, it ends with this link.
 	consumer router.Source
-	// subscription is the topic endpoint that the link is bound to.
+	// subscription is the topic endpoint that a closing detach unsubscribes from.
+	// lookedUp says that the client attached for that, and must hear if it fails.
 	subscription string
+	lookedUp     bool
 }
 
-// endpointSettings are those of an endpoint that is made for a client. It lets
-// messages expire, as AMQP expects (§3.2.1), and is its owner's alone.
-func endpointSettings() config.Values {
+// nodeSettings are those of a temporary queue. It lets messages expire, as AMQP
+// expects (§3.2.1), and is its owner's alone.
+func nodeSettings() config.Values {
 	return config.Values{config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.NoAccess.String()}
 }
 
@@ -41,7 +43,7 @@ func deleteOnClose() frame.Fields {
 func (l *link) createNode(kind translate.NodeKind, ours *frame.Terminus) error {
 	c, node := l.session.conn, translate.TemporaryTopic(nuid.Next())
 	if kind != translate.TopicNode && kind != translate.TemporaryTopicNode {
-		name, err := c.client.CreateTemporary(config.Queue, "", endpointSettings())
+		name, err := c.client.CreateTemporary(config.Queue, "", nodeSettings())
 		if err != nil {
 			return err
 		}
@@ -56,28 +58,6 @@ func (l *link) bindQueue(name string, opts router.BindOptions) (router.Source, e
 	source, err := c.client.BindQueue(name, opts)
 	if err == nil && !c.nodes[name] {
 		l.endpoints.consumer = source
-	}
-	return source, err
-}
-
-// bindDurable binds to a topic endpoint, which it makes if there is none.
-func (l *link) bindDurable(name string, filter core.Filter, opts router.BindOptions) (router.Source, error) {
-	client := l.session.conn.client
-	source, err := client.BindTopicEndpoint(name, filter, opts)
-	if errors.Is(err, core.QueueNotFound) {
-		err = client.CreateEndpoint(config.TopicEndpoint, name, endpointSettings())
-		created := err == nil
-		if !created && !errors.Is(err, core.AlreadyExists) {
-			return nil, err
-		}
-		source, err = client.BindTopicEndpoint(name, filter, opts)
-		// A refusal leaves nothing behind, unless another link got there first.
-		if err != nil && created && !errors.Is(err, core.AlreadyBound) {
-			err = errors.Join(err, client.DeleteEndpoint(config.TopicEndpoint, name))
-		}
-	}
-	if err == nil {
-		l.endpoints.subscription = name
 	}
 	return source, err
 }
@@ -100,9 +80,12 @@ func (l *link) deleteEndpoints(unsubscribe bool) (err error) {
 	case e.consumer != nil:
 		err = c.client.Unbind(e.consumer, router.Released)
 	case e.subscription != "" && unsubscribe:
-		err = c.client.DeleteEndpoint(config.TopicEndpoint, e.subscription)
+		if err = c.client.DeleteDurable(e.subscription); e.lookedUp {
+			return err
+		}
 	}
-	if errors.Is(err, core.QueueNotFound) || errors.Is(err, core.NotAuthorized) { // gone, or not the client's to delete
+	if errors.Is(err, core.QueueNotFound) || errors.Is(err, core.NotAuthorized) || errors.Is(err, core.AlreadyBound) {
+		// It is gone, not the client's to delete, or shared with links that go on.
 		return nil
 	}
 	return err

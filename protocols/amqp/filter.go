@@ -44,3 +44,11 @@ func parseFilters(set frame.Fields, from core.DestinationKind) (opts router.Bind
 	}
 	return opts, applied, nil
 }
+
+// selectorFilter returns the set with only that selector, as JMS sends it.
+func selectorFilter(selector string) frame.Fields {
+	if selector == "" {
+		return nil
+	}
+	return frame.Fields{"jms-selector": amqptype.AppendString(amqptype.AppendDescriptor(nil, selectorCode), selector)}
+}

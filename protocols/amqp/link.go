@@ -99,7 +99,7 @@ func (l *link) fail(problem error) error { return l.end(true, describe(problem))
 
 func (l *link) end(closed bool, problem *frame.Error) error {
 	c := l.session.conn
-	c.wire.WithoutProducer(func() { l.stop(false) })
+	c.wire.WithoutProducer(func() { l.stop(problem == nil && c.detachesUnseen) })
 	if err := c.conclude(); err != nil {
 		return err
 	}
@@ -119,13 +119,13 @@ func (l *link) end(closed bool, problem *frame.Error) error {
 
 // stop frees what the link holds, while the producer does not run. No transfer
 // or flow for it follows.
-func (l *link) stop(shuttingDown bool) {
+func (l *link) stop(release bool) {
 	if l.in != nil {
 		l.in.dropPartial()
 		l.in.rollBack()
 	}
 	if l.out != nil {
-		l.out.close(shuttingDown)
+		l.out.close(release)
 		l.session.conn.producer.remove(l.out)
 	}
 	l.in, l.out = nil, nil

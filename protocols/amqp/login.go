@@ -139,6 +139,8 @@ func (c *conn) open(theirs *frame.Open) error {
 	if err := c.joinContainer(theirs); err != nil {
 		return err
 	}
+	product := amqptype.NewReader(theirs.Properties["product"])
+	c.detachesUnseen = string(product.Text()) == "QpidJMS"
 	c.frameBytes, c.channelMax = int(min(theirs.MaxFrameSize, maxFrameBytes)), theirs.ChannelMax
 	c.reply(0, c.ourOpen())
 	c.stage = opened
@@ -153,7 +155,7 @@ func (c *conn) ourOpen() *frame.Open {
 	return &frame.Open{
 		ContainerID: "sluice/" + c.vpn, MaxFrameSize: maxFrameBytes, ChannelMax: maxSessions - 1,
 		IdleTimeoutMillis:   uint32(idleTimeout.Milliseconds() / 2),
-		OfferedCapabilities: []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", soleConnection},
+		OfferedCapabilities: []string{"ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", soleConnection},
 		Properties: frame.Fields{
 			"product":      amqptype.AppendString(nil, "Sluice"),
 			"queue-prefix": amqptype.AppendString(nil, translate.QueuePrefix),

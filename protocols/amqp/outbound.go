@@ -195,9 +195,9 @@ func (o *outbound) ended(cause error) {
 	o.link.sendDetach(true, problem)
 }
 
-// close gives the default outcome to what is unsettled (§3.5.3). A shutdown is
-// not the client's verdict, and may cut off what was sent, so it releases them.
-func (o *outbound) close(shuttingDown bool) {
+// close gives the default outcome to what is unsettled (§3.5.3), unless it is to
+// release them: a shutdown is not the client's verdict, and may cut off what was sent.
+func (o *outbound) close(release bool) {
 	if o.closed {
 		return
 	}
@@ -218,7 +218,7 @@ func (o *outbound) close(shuttingDown bool) {
 
 	o.giveBack()
 	o.account()
-	if shuttingDown {
+	if release {
 		o.source.Close(router.Released)
 	} else {
 		o.source.Close(o.defaultOutcome)

@@ -22,7 +22,9 @@ const (
 	topicSubscriber
 	groupMember
 	directSubscriber
-	// durableSubscriber consumes from the topic endpoint that has the link's name.
+	// A sharedSubscriber and a durableSubscriber find their subscription by the
+	// link's name. The first's ends with its last link.
+	sharedSubscriber
 	durableSubscriber
 )
 
@@ -41,9 +43,13 @@ var supportedOutcomes = []string{"amqp:accepted:list", outcomeRejected, "amqp:re
 type sourceRequest struct {
 	kind sourceKind
 	// queue is set for a queue that exists, and filter for a topic.
-	queue   string
-	filter  core.Filter
-	options router.BindOptions
+	queue  string
+	filter core.Filter
+	// subscription is set for the kinds that have one. endpoint is set instead if
+	// the link has looked it up.
+	subscription subscription
+	endpoint     string
+	options      router.BindOptions
 	// applied has the filters that are in force, which are the ones to echo (§3.5.3).
 	applied frame.Fields
 }
@@ -51,9 +57,6 @@ type sourceRequest struct {
 // parseSource refuses whatever would deliver other messages than the client
 // expects, or lose some, if it were ignored.
 func parseSource(s *frame.Source, address string, node translate.NodeKind, presettled bool) (r sourceRequest, err error) {
-	if slices.Contains(s.Capabilities, "shared") {
-		return r, notImplemented("the capability shared; subscribe to topic://#share/<group>/<filter>")
-	}
 	durable := s.Durable != 0 && s.ExpiryPolicy == frame.ExpireNever
 	if n := len(durableSubscriptionPrefix); len(address) >= n && strings.EqualFold(address[:n], durableSubscriptionPrefix) {
 		address, durable = translate.TopicPrefix+address[n:], true
@@ -74,6 +77,8 @@ func parseSource(s *frame.Source, address string, node translate.NodeKind, prese
 	switch r.filter, err = core.ParseFilter(core.SMF, from.Name); {
 	case durable:
 		r.kind = durableSubscriber
+	case slices.Contains(s.Capabilities, capabilityShared):
+		r.kind = sharedSubscriber
 	case presettled:
 		r.kind = directSubscriber
 	case r.filter.Share() != "":
@@ -86,9 +91,12 @@ func parseSource(s *frame.Source, address string, node translate.NodeKind, prese
 
 // openSource sets the link up for the client to receive, and returns its source.
 func (l *link) openSource(theirs *frame.Attach) (*frame.Source, error) {
-	asked := theirs.Source
-	if asked == nil { // a request to resume the link, or to look up its subscription
-		return nil, frame.Errorf(frame.NotFound, "the broker has no source for link %q", theirs.Name)
+	c, asked, endpoint := l.session.conn, theirs.Source, ""
+	if asked == nil {
+		var err error
+		if endpoint, asked, err = c.lookUp(theirs); err != nil {
+			return nil, err
+		}
 	}
 	node, capabilities := nodeKind(&asked.Terminus)
 	out := &outbound{link: l, presettled: theirs.SenderSettleMode == frame.Settled, maxMessageBytes: theirs.MaxMessageSize}
@@ -106,6 +114,10 @@ func (l *link) openSource(theirs *frame.Attach) (*frame.Source, error) {
 		return nil, err
 	}
 	ours.Filter = request.applied
+	if request.kind == sharedSubscriber || request.kind == durableSubscriber {
+		request.subscription, request.endpoint = c.subscriptionOf(theirs.Name, asked.Capabilities), endpoint
+		ours.Capabilities = append(ours.Capabilities, request.subscription.capabilities()...)
+	}
 	switch request.kind {
 	case queueConsumer:
 		ours.DistributionMode = frame.Move
@@ -117,22 +129,29 @@ func (l *link) openSource(theirs *frame.Attach) (*frame.Source, error) {
 	}
 	out.defaultOutcome, _ = outcomeOf(ours.DefaultOutcome)
 	out.kind, request.options.Wake = request.kind, out.wake
-	if out.source, err = l.bind(theirs.Name, &request); err != nil {
+	if out.source, err = l.bind(&request); err != nil {
 		return nil, err
 	}
 	l.out = out
 	return ours, nil
 }
 
-func (l *link) bind(linkName string, r *sourceRequest) (router.Source, error) {
-	client := l.session.conn.client
+func (l *link) bind(r *sourceRequest) (router.Source, error) {
+	c := l.session.conn
+	client := c.client
 	switch r.kind {
 	case queueConsumer:
 		return l.bindQueue(r.queue, r.options)
 	case queueBrowser:
 		return client.Browse(r.queue, r.options)
 	case durableSubscriber:
-		return l.bindDurable(linkName, r.filter, r.options)
+		if r.endpoint != "" {
+			l.endpoints.subscription, l.endpoints.lookedUp = r.endpoint, true
+			return client.BindTopicEndpoint(r.endpoint, r.filter, r.options)
+		}
+		return l.bindDurable(r.subscription, r.filter, r.options)
+	case sharedSubscriber:
+		return client.BindSharedTopic(r.subscription.endpointName(c.containerID), r.filter, r.options)
 	case directSubscriber:
 		return client.BindDirect(r.filter, r.options)
 	}

@@ -36,7 +36,7 @@ const (
 )
 
 // maxDescriptionBytes keeps any frame with an error within MinMaxFrameSize.
-const maxDescriptionBytes = 384
+const maxDescriptionBytes = 368
 
 // Error is why a connection, session or link ends, or a message is rejected (§2.8.14).
 type Error struct {

@@ -89,6 +89,17 @@ var canonical = map[string]example{
 		AMQP, "00 53 15 c0 0d 05 41 43 40 41 00 53 27 c0 03 02 40 41",
 		&Disposition{Receiver, 0, 0, true, State{Code: amqptype.Modified, UndeliverableHere: true}},
 	},
+	"declared": {
+		AMQP, "00 53 15 c0 0e 05 41 43 40 41 00 53 33 c0 04 01 a0 01'x'",
+		&Disposition{Receiver, 0, 0, true, State{Code: amqptype.Declared, TxnID: "x"}},
+	},
+	"accepted in a transaction": {
+		AMQP, "00 53 15 c0 12 05 41 43 40 41 00 53 34 c0 08 02 a0 01'x' 00 53 24 45",
+		&Disposition{Receiver, 0, 0, true, State{Code: amqptype.Accepted, Transactional: true, TxnID: "x"}},
+	},
+	"error with info": {
+		AMQP, "00 53 17 c0 12 01 00 53 1d c0 0c 03 a3 01'c' 40 c1 05 02 a3 01'k' 41", &End{&Error{Condition: "c", Info: Fields{"k": {0x41}}}},
+	},
 	"detach":          {AMQP, "00 53 16 c0 0d 03 52 01 41 00 53 1d c0 04 01 a3 01'c'", &Detach{1, true, &Error{Condition: "c"}}},
 	"end":             {AMQP, "00 53 17 45", &End{}},
 	"close":           {AMQP, "00 53 18 c0 0a 01 00 53 1d c0 04 01 a3 01'c'", &Close{&Error{Condition: "c"}}},
@@ -174,6 +185,8 @@ var invalid = map[string]struct {
 	"unknown settle mode":     {framed(AMQP, "00 53 12 c0 07 04 a1 00 43 41 50 03"), DecodeError},
 	"target as the source":    {framed(AMQP, "00 53 12 c0 0b 06 a1 00 43 41 40 40 00 53 29 45"), DecodeError},
 	"name not UTF-8":          {framed(AMQP, "00 53 10 c0 04 01 a1 01 ff"), DecodeError},
+	"nested transactions":     {framed(AMQP, "00 53 15 c0 15 05 41 43 40 41 00 53 34 c0 0b 02 a0 00 00 53 34 c0 03 01 a0 00"), DecodeError},
+	"txn-id of 33 bytes":      {framed(AMQP, "00 53 15 c0 2e 05 41 43 40 41 00 53 34 c0 24 01 a0 21"+strings.Repeat("00", 33)), DecodeError},
 	"error of no condition":   {framed(AMQP, "00 53 18 c0 05 01 00 53 1d 45"), DecodeError},
 }
 
@@ -193,7 +206,7 @@ func TestLongestFramesKeepTheirBounds(t *testing.T) {
 		t.Errorf("a transfer adds %d bytes", size)
 	}
 	e := Errorf(MessageSizeExceeded, "x%s", strings.Repeat("é", 1000))
-	rejection := Disposition{Receiver, most - 1, most, true, State{Code: amqptype.Rejected, Error: e}}
+	rejection := Disposition{Receiver, most - 1, most, true, State{Code: amqptype.Rejected, Error: e, Transactional: true, TxnID: strings.Repeat("x", maxTxnIDBytes)}}
 	if size := len(rejection.Append(nil, 0)); size > MinMaxFrameSize || !utf8.ValidString(e.Description) {
 		t.Errorf("a rejection has %d bytes and the text %q", size, e.Description)
 	}
