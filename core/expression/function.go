@@ -14,14 +14,13 @@ type value struct {
 	form form
 }
 
-// form says what is left to do before a value can be sent.
+// form says what is left to do before a value can be sent. Without one, it is
+// encoded for its place.
 type form uint8
 
 const (
-	// raw text is encoded for its place.
-	raw form = iota
-	// levels are raw, but their slashes stay in a path.
-	levels
+	// levels keep their slashes in a path.
+	levels form = iota + 1
 	// encoded text is safe anywhere.
 	encoded
 )

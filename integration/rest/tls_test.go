@@ -68,10 +68,12 @@ func TestClientCertificateAndPrivateAuthority(t *testing.T) {
 	t.Parallel()
 	authority, other := issue(t, "authority", nil), issue(t, "other", nil)
 	port := serveTLS(t, authority, tls.RequireAndVerifyClientCert, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header()["Solace-User-Property-commonName"] = []string{r.TLS.PeerCertificates[0].Subject.CommonName}
 	})
 	b := startWithBacklog(t, object{"redeliveryEnabled": false})
-	caller := dial(t, b).send(request("/QUEUE/q", "?", waitHeader+"FOREVER"))
+	// In TLS 1.3, the refusal comes while this is being written.
+	caller := dial(t, b).send(request("/QUEUE/q", strings.Repeat("?", 1<<20), waitHeader+"FOREVER"))
 	deliver(b, "q", port, object{"tlsEnabled": true, "tlsTrustedCaContent": other.certificatePEM})
 	awaitDown(t, b, consumer, "unknown authority")
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -58,13 +57,6 @@ func secure(ctx context.Context, c net.Conn, settings *tls.Config) (net.Conn, er
 		return nil, err
 	}
 	return secured, nil
-}
-
-// isTLSAlert reports whether the server's TLS layer ended the connection. In TLS 1.3
-// it refuses a client's certificate only after the client has finished its handshake.
-func isTLSAlert(err error) bool {
-	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op == "remote error"
 }
 
 // unquoted returns a Transport's error without what it quotes of a malformed

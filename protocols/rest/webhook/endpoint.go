@@ -11,7 +11,6 @@ import (
 	"net/http/httptrace"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -70,18 +69,7 @@ func (e *endpoint) connect(ctx context.Context, network, address string) (net.Co
 	if err != nil {
 		return nil, err
 	}
-	e.open.Add(1)
-	return &connection{rawheader.ClientConn{Conn: c}, sync.OnceFunc(func() { e.open.Add(-1) })}, nil
-}
-
-type connection struct {
-	rawheader.ClientConn
-	closed func()
-}
-
-func (c *connection) Close() error {
-	c.closed()
-	return c.Conn.Close()
+	return newConnection(c, &e.open), nil
 }
 
 func (e *endpoint) close() { e.transport.CloseIdleConnections() }
@@ -133,16 +121,16 @@ func (e *endpoint) post(ctx context.Context, r *request, authorization string) r
 	// By itself, the Transport tries another connection only if it wrote nothing to
 	// the first. It calls these two on this goroutine.
 	var (
-		connected bool
+		used      *connection
 		recording *rawheader.Recording
 	)
 	timed, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
 	request, err := e.newRequest(httptrace.WithClientTrace(timed, &httptrace.ClientTrace{
-		GetConn: func(string) { connected = false },
+		GetConn: func(string) { used = nil },
 		GotConn: func(got httptrace.GotConnInfo) {
-			if connected = true; r.wantsReply {
-				recording = got.Conn.(*connection).Record(maxResponseBytes)
+			if used = got.Conn.(*connection); r.wantsReply {
+				recording = used.Record(maxResponseBytes)
 			}
 		},
 	}), r, authorization)
@@ -150,8 +138,10 @@ func (e *endpoint) post(ctx context.Context, r *request, authorization string) r
 		return notSent(ctx, err)
 	}
 	response, err := e.transport.RoundTrip(request)
-	if !connected || isTLSAlert(err) {
+	if used == nil {
 		return notSent(ctx, fmt.Errorf("cannot connect: %w", err))
+	} else if alert := used.alert(); err != nil && alert != nil {
+		return notSent(ctx, fmt.Errorf("cannot connect: %w", alert))
 	}
 	e.requests.Add(1)
 	var answer result
