@@ -72,34 +72,7 @@ func readAnnotations(r *amqptype.Reader) (a amqpAnnotations) {
 // readMillis takes any kind of number, since a client in a dynamic language
 // picks the type by the value. Anything else, or less than zero, gives zero.
 func readMillis(r *amqptype.Reader) uint64 {
-	var ms float64 // exact up to core.MaxMillis
-	switch r.Type() {
-	case amqptype.Timestamp:
-		ms = float64(r.Timestamp())
-	case amqptype.Long:
-		ms = float64(r.Long())
-	case amqptype.Int:
-		ms = float64(r.Int())
-	case amqptype.Short:
-		ms = float64(r.Short())
-	case amqptype.Byte:
-		ms = float64(r.Byte())
-	case amqptype.Ulong:
-		ms = float64(r.Ulong())
-	case amqptype.Uint:
-		ms = float64(r.Uint())
-	case amqptype.Ushort:
-		ms = float64(r.Ushort())
-	case amqptype.Ubyte:
-		ms = float64(r.Ubyte())
-	case amqptype.Double:
-		ms = r.Double()
-	case amqptype.Float:
-		ms = float64(r.Float())
-	default:
-		r.Check()
-	}
-	if ms > 0 { // which NaN is not
+	if ms := r.Number(); ms > 0 { // which NaN is not
 		return uint64(math.Ceil(min(ms, float64(core.MaxMillis))))
 	}
 	return 0

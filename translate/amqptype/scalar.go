@@ -64,6 +64,23 @@ func (r *Reader) Float() float32 { return math.Float32frombits(uint32(r.unsigned
 // Double reads a double.
 func (r *Reader) Double() float64 { return math.Float64frombits(r.unsigned(Double)) }
 
+// Number reads an integer, float or timestamp of any width. It checks any other
+// value, and gives zero for it.
+func (r *Reader) Number() float64 {
+	switch t := r.Type(); t {
+	case Ubyte, Ushort, Uint, Ulong:
+		return float64(r.unsigned(t))
+	case Byte, Short, Int, Long, Timestamp:
+		return float64(r.signed(t))
+	case Float:
+		return float64(r.Float())
+	case Double:
+		return r.Double()
+	}
+	r.Check()
+	return 0
+}
+
 // Decimal reads a decimal32, decimal64 or decimal128 as its 4, 8 or 16 bytes.
 func (r *Reader) Decimal() []byte {
 	t := r.Type()
