@@ -9,21 +9,54 @@ import (
 
 	"sluice/integration/harness"
 	"sluice/protocols/amqp/frame"
+	"sluice/translate/amqptype"
 )
 
-func TestWhatQpidJMSLeavesAtADetachWasOnlyPrefetched(t *testing.T) {
+func openQpidJMS(t *testing.T, b *harness.Broker) *peer {
+	t.Helper()
+	p, ours := dial(t, b), usualOpen()
+	ours.Properties = frame.Fields{"product": amqptype.AppendString(nil, "QpidJMS")}
+	p.open(ours)
+	p.begin()
+	return p
+}
+
+func TestWhatQpidJMSLeavesInGoodOrderWasOnlyPrefetched(t *testing.T) {
 	b := start(t, "q")
-	connect(t, b).send("q", "m")
-	dialQpid := func() *client {
-		return connectWith(t, b, &amqp.ConnOptions{Properties: map[string]any{"product": "QpidJMS"}})
+	c, problem := connect(t, b), &frame.Error{Condition: frame.InternalError}
+	for _, each := range []struct {
+		farewell frame.Body
+		failures uint32
+	}{
+		{&frame.Detach{Handle: 1, Closed: true}, 0}, {&frame.End{}, 0}, {&frame.Close{}, 0},
+		{&frame.Detach{Handle: 1, Error: problem}, 1}, {&frame.End{Error: problem}, 1}, {&frame.Close{Error: problem}, 1}, {nil, 1},
+	} {
+		t.Logf("%#v", each.farewell)
+		c.send("q", "m")
+		p := openQpidJMS(t, b)
+		if p.take("q", "m"); each.farewell == nil {
+			p.vanish()
+		} else {
+			p.send(each.farewell)
+			p.next()
+		}
+		r := c.receiver("q", nil)
+		m := receive(t, r, "m")
+		wantHistory(t, m, false, each.failures)
+		harness.Check(t, r.AcceptMessage(patient(t), m))
+		harness.Check(t, r.Close(patient(t)))
 	}
-	c := dialQpid()
-	r := c.receiver("q", nil)
-	receive(t, r, "m")
-	harness.Check(t, r.Close(patient(t)))
-	wantHistory(t, receive(t, c.receiver("q", nil), "m"), false, 0)
-	harness.Check(t, c.conn.Close()) // which promises nothing
-	wantHistory(t, receive(t, dialQpid().receiver("q", nil), "m"), false, 1)
+}
+
+func TestQpidJMSHearsOfAFailedCommitInTermsThatItReportsAsARollback(t *testing.T) {
+	b := start(t)
+	b.CreateQueue("off", harness.JSON{"ingressEnabled": false})
+	p := openQpidJMS(t, b)
+	p.attach(sending(0, "off"))
+	p.attach(controlling())
+	id := p.declare()
+	p.post(id, "m")
+	p.wantError(p.outcomeOf(p.discharge(id, false)).Error, frame.PreconditionFailed)
 }
 
 func TestNoLocalOnAQueueIsNeitherAppliedNorEchoed(t *testing.T) {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/rs/zerolog"
-
 	"sluice/core"
 	"sluice/protocols/amqp/frame"
 	"sluice/protocols/internal/wire"
@@ -41,10 +39,7 @@ type conn struct {
 	// sole says that the client has its container id to itself.
 	sole      bool
 	container *container
-	// detachesUnseen says that the client keeps a link until it has settled all
-	// that its application has seen. Qpid JMS does, and releases what it had
-	// prefetched only after the detach, too late to stop a failure being counted.
-	detachesUnseen bool
+	qpidJMS   bool
 	// left is closed once the connection holds nothing of the broker's.
 	left      chan struct{}
 	heartbeat heartbeat
@@ -204,6 +199,9 @@ func (c *conn) handle(channel uint16, body frame.Body) error {
 	case *frame.Open:
 		return frame.Errorf(frame.IllegalState, "the connection is open already")
 	case *frame.Close:
+		if c.leavesOnlyPrefetched(body.Error) {
+			c.stopSessions(true)
+		}
 		return errClosed
 	case *frame.Begin:
 		return c.begin(channel, body)
@@ -213,49 +211,4 @@ func (c *conn) handle(channel uint16, body frame.Body) error {
 		return frame.Errorf(frame.IllegalState, "channel %d has no session", channel)
 	}
 	return s.handle(body)
-}
-
-// release returns what the client holds and answers its publishes in progress.
-// If that fails, the failure replaces a client's own reason to close.
-func (c *conn) release(cause error) error {
-	defer close(c.left)
-	defer c.turn.Unlock()
-	defer c.server.containers.leave(c)
-	c.wire.SetProducer(nil)
-	for id := range c.transactions {
-		c.endTransaction(id)
-	}
-	for _, s := range c.sessions {
-		s.stopLinks(errors.Is(cause, core.ShuttingDown))
-		s.forgetLinks()
-	}
-	if c.client == nil {
-		return cause
-	}
-	if err := c.conclude(); !errors.Is(cause, errClosed) {
-		c.client.Close() // its temporary queues linger
-	} else if err = errors.Join(err, c.client.Leave()); err != nil {
-		return err
-	}
-	return cause
-}
-
-// end tells the client why the connection closes.
-func (c *conn) end(cause error) {
-	cause = c.release(cause)
-	c.heartbeat.stop()
-
-	// Connections that merely come and go stay out of the usual log.
-	level, problem := zerolog.DebugLevel, describe(cause)
-	if problem != nil && !errors.Is(cause, core.ShuttingDown) {
-		level = zerolog.InfoLevel
-	}
-	c.server.Log.WithLevel(level).Str("vpn", c.vpn).Stringer("remote", c.wire.RemoteAddr()).
-		Str("containerId", c.containerID[:min(len(c.containerID), maxLoggedIDBytes)]).AnErr("cause", cause).Msg("AMQP connection closed")
-
-	var last []byte
-	if problem != nil || errors.Is(cause, errClosed) {
-		last = c.farewell(problem)
-	}
-	c.wire.Close(last)
 }

@@ -107,7 +107,7 @@ func (in *inbound) discharge(request frame.Control) error {
 	if err == nil || errors.Is(err, core.SpoolUnavailable) {
 		return err
 	}
-	return frame.Errorf(frame.TransactionRollback, "%v", err)
+	return c.commitFailure(err)
 }
 
 func unknownTransaction(id string) error {

@@ -87,7 +87,7 @@ func (s *session) detach(d *frame.Detach) error {
 	if l == nil {
 		return s.failUnattached(d.Handle)
 	}
-	err := l.end(d.Closed, nil)
+	err := l.end(d.Closed, s.conn.leavesOnlyPrefetched(d.Error), nil)
 	delete(s.links, d.Handle)
 	s.handles.release(l.handle)
 	s.conn.links--
@@ -95,11 +95,11 @@ func (s *session) detach(d *frame.Detach) error {
 }
 
 // fail closes the link from the reader.
-func (l *link) fail(problem error) error { return l.end(true, describe(problem)) }
+func (l *link) fail(problem error) error { return l.end(true, false, describe(problem)) }
 
-func (l *link) end(closed bool, problem *frame.Error) error {
+func (l *link) end(closed, release bool, problem *frame.Error) error {
 	c := l.session.conn
-	c.wire.WithoutProducer(func() { l.stop(problem == nil && c.detachesUnseen) })
+	c.wire.WithoutProducer(func() { l.stop(release) })
 	if err := c.conclude(); err != nil {
 		return err
 	}

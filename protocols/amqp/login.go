@@ -139,8 +139,7 @@ func (c *conn) open(theirs *frame.Open) error {
 	if err := c.joinContainer(theirs); err != nil {
 		return err
 	}
-	product := amqptype.NewReader(theirs.Properties["product"])
-	c.detachesUnseen = string(product.Text()) == "QpidJMS"
+	c.qpidJMS = isQpidJMS(theirs)
 	c.frameBytes, c.channelMax = int(min(theirs.MaxFrameSize, maxFrameBytes)), theirs.ChannelMax
 	c.reply(0, c.ourOpen())
 	c.stage = opened

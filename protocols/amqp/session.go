@@ -64,8 +64,8 @@ func (c *conn) begin(peerChannel uint16, theirs *frame.Begin) error {
 // handle, like every handler of a frame, returns only errors that end the
 // connection. A lesser one has ended the session or link by then.
 func (s *session) handle(body frame.Body) error {
-	if _, ends := body.(*frame.End); ends {
-		return s.end()
+	if end, ends := body.(*frame.End); ends {
+		return s.end(end)
 	} else if s.failed { // §2.5.4
 		return nil
 	}
@@ -85,9 +85,9 @@ func (s *session) handle(body frame.Body) error {
 }
 
 // end answers the client's end, unless that is itself an answer.
-func (s *session) end() (err error) {
+func (s *session) end(theirs *frame.End) (err error) {
 	if !s.failed {
-		err = s.sendEnd(nil)
+		err = s.sendEnd(s.conn.leavesOnlyPrefetched(theirs.Error), nil)
 	}
 	delete(s.conn.sessions, s.peerChannel)
 	s.conn.channels.release(uint32(s.channel))
@@ -97,15 +97,15 @@ func (s *session) end() (err error) {
 // fail ends the session for the client's mistake.
 func (s *session) fail(problem error) error {
 	s.failed = true
-	return s.sendEnd(describe(problem))
+	return s.sendEnd(false, describe(problem))
 }
 
 func (s *session) failUnattached(handle uint32) error {
 	return s.fail(frame.Errorf(frame.UnattachedHandle, "no link has handle %d", handle))
 }
 
-func (s *session) sendEnd(problem *frame.Error) error {
-	s.stopLinks(false)
+func (s *session) sendEnd(release bool, problem *frame.Error) error {
+	s.stopLinks(release)
 	if err := s.conn.conclude(); err != nil {
 		return err
 	}
@@ -123,15 +123,15 @@ func (s *session) sendEnd(problem *frame.Error) error {
 
 // stopLinks rolls back first, so that a queue's next consumer gets the messages
 // that were consumed before those that were only prefetched.
-func (s *session) stopLinks(shuttingDown bool) {
+func (s *session) stopLinks(release bool) {
 	s.conn.wire.WithoutProducer(func() {
 		for _, l := range s.links {
 			if l.in != nil {
-				l.stop(shuttingDown)
+				l.stop(release)
 			}
 		}
 		for _, l := range s.links {
-			l.stop(shuttingDown)
+			l.stop(release)
 		}
 	})
 }

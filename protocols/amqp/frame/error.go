@@ -21,6 +21,7 @@ const (
 	InvalidField          Condition = "amqp:invalid-field"
 	NotImplemented        Condition = "amqp:not-implemented"
 	ResourceLocked        Condition = "amqp:resource-locked"
+	PreconditionFailed    Condition = "amqp:precondition-failed"
 	ResourceDeleted       Condition = "amqp:resource-deleted"
 	IllegalState          Condition = "amqp:illegal-state"
 	FrameSizeTooSmall     Condition = "amqp:frame-size-too-small"
