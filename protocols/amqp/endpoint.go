@@ -27,9 +27,14 @@ type endpoints struct {
 }
 
 // nodeSettings are those of a temporary queue. It lets messages expire, as AMQP
-// expects (§3.2.1), and is its owner's alone.
-func nodeSettings() config.Values {
-	return config.Values{config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.NoAccess.String()}
+// expects (§3.2.1), and is its owner's alone. One that is made by a sender, as
+// JMS makes them, has any number of consumers.
+func (l *link) nodeSettings() config.Values {
+	settings := config.Values{config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.NoAccess.String()}
+	if l.role == frame.Receiver {
+		settings[config.QueueAccessType.Name] = config.NonExclusive
+	}
+	return settings
 }
 
 // deleteOnClose is the lifetime of every dynamic node, whichever was asked for (§3.5.9).
@@ -43,7 +48,7 @@ func deleteOnClose() frame.Fields {
 func (l *link) createNode(kind translate.NodeKind, ours *frame.Terminus) error {
 	c, node := l.session.conn, translate.TemporaryTopic(nuid.Next())
 	if kind != translate.TopicNode && kind != translate.TemporaryTopicNode {
-		name, err := c.client.CreateTemporary(config.Queue, "", nodeSettings())
+		name, err := c.client.CreateTemporary(config.Queue, "", l.nodeSettings())
 		if err != nil {
 			return err
 		}
