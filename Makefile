@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint bench
+.PHONY: build run test lint interop interop-lint bench
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -18,12 +18,19 @@ test:
 	go test $(RACE) -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet ./...
+	go vet -tags interop ./...
 	$(GOLANGCI_LINT) run
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+# Other projects' clients against the binary. Needs more than Go; see docs/interop.md.
+interop:
+	$(MAKE) -C integration/interop test
+
+interop-lint:
+	$(MAKE) -C integration/interop lint
 
 # Needs mosquitto and nats-server on PATH; see docs/performance.md.
 bench: build
