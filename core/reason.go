@@ -74,6 +74,16 @@ const (
 	// UnknownSeries is a publisher flow or transacted session that cannot be resumed.
 	UnknownSeries
 	SubscriptionNotFound
+	// PublishDenied and SubscribeDenied come from an ACL profile. The second also
+	// discards a waiting message whose subscriber may no longer have it.
+	PublishDenied
+	SubscribeDenied
+	// Busy refuses a login that would have to wait too long for its turn.
+	Busy
+	TooManySessions
+	TooManyRetained
+	// MemoryFull is a client whose VPN has no room left to buffer for it.
+	MemoryFull
 
 	// ReasonCount is the number of reasons, for tables indexed by them.
 	ReasonCount
@@ -125,6 +135,12 @@ var reasonText = [ReasonCount]string{
 	NameInUse:                 "client name in use",
 	UnknownSeries:             "nothing to resume",
 	SubscriptionNotFound:      "subscription not found",
+	PublishDenied:             "publish ACL denied",
+	SubscribeDenied:           "subscription ACL denied",
+	Busy:                      "broker busy",
+	TooManySessions:           "too many sessions",
+	TooManyRetained:           "too many retained messages",
+	MemoryFull:                "buffers full",
 }
 
 func (r Reason) Error() string {

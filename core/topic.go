@@ -21,6 +21,8 @@ const (
 	// TemporaryPrefix starts the name of every temporary endpoint. A temporary
 	// queue's name is also its topic.
 	TemporaryPrefix = PointToPoint + "/QTMP/"
+	// TemporaryTopicPrefix starts the name of every temporary topic.
+	TemporaryTopicPrefix = PointToPoint + "/TTMP/"
 )
 
 // DestinationKind tells a topic from a queue.

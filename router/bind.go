@@ -24,6 +24,8 @@ type BindOptions struct {
 	// DeliverAlways gives a direct subscription a copy of each deliver-to-one
 	// message, besides the one that is chosen.
 	DeliverAlways bool
+	// Alongside lets a client bind more than one consumer to its temporary queue.
+	Alongside bool
 	// CreateIfMissing has BindQueue start with EnsureQueue.
 	CreateIfMissing bool
 }
@@ -49,7 +51,7 @@ func (c *Client) BindQueue(name string, opts BindOptions) (Source, error) {
 	}
 	f := &flow{wake: opts.Wake, client: c}
 	q.mu.Lock()
-	wanted, err := q.admitConsumer(c, config.Consume, opts.Selector)
+	wanted, err := q.admitConsumer(c, config.Consume, &opts)
 	if err == nil {
 		if wanted != nil {
 			f.sieve = newSieve(q, wanted)
@@ -60,14 +62,14 @@ func (c *Client) BindQueue(name string, opts BindOptions) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.bound(f, opts.NoLocal), nil
+	return c.bound(f, nil, opts.NoLocal), nil
 }
 
 // bound makes a source of a flow that is attached to a configured endpoint.
-func (c *Client) bound(f *flow, noLocal bool) Source {
+func (c *Client) bound(f *flow, filter *core.Filter, noLocal bool) Source {
 	q, routes := f.queue, &c.vpn.routes
 	c.hold(q)
-	s := &boundSource{Source: f, client: c, flow: f}
+	s := &boundSource{Source: f, client: c, flow: f, grant: grant{filter: filter, queue: q, right: config.Consume}}
 	if noLocal {
 		routes.change(func() { q.subscriber.notFrom = c })
 		s.undo = func() {
@@ -82,9 +84,9 @@ func (c *Client) bound(f *flow, noLocal bool) Source {
 }
 
 // admitConsumer decides on, and counts, a bind to a configured endpoint. The caller holds mu.
-func (q *queue) admitConsumer(c *Client, right config.Permission, selectorText string) (*selector.Selector, error) {
-	wanted, err := selector.Parse(selectorText)
-	if refusal := q.bindRefusal(c, right); refusal != nil {
+func (q *queue) admitConsumer(c *Client, right config.Permission, opts *BindOptions) (*selector.Selector, error) {
+	wanted, err := selector.Parse(opts.Selector)
+	if refusal := q.bindRefusal(c, right, opts.Alongside); refusal != nil {
 		err = refusal
 	} else if wanted != nil && right != config.ReadOnly && q.rules.order.partitions > 0 {
 		err = core.InvalidSelector.With("nobody else could take what a selector leaves in a partition")
@@ -92,7 +94,7 @@ func (q *queue) admitConsumer(c *Client, right config.Permission, selectorText s
 	return wanted, q.stats.countBind(err)
 }
 
-func (q *queue) bindRefusal(c *Client, right config.Permission) error {
+func (q *queue) bindRefusal(c *Client, right config.Permission, alongside bool) error {
 	if q.closed != nil {
 		return q.closed
 	}
@@ -104,7 +106,7 @@ func (q *queue) bindRefusal(c *Client, right config.Permission) error {
 	} else if err := checkEgress(o); err != nil {
 		return err
 	}
-	single := o.Origin == config.Temporary || q.kind == state.TopicEndpoint && q.rules.exclusive
+	single := o.Origin == config.Temporary && (!alongside || q.temporary.holder != c) || q.kind == state.TopicEndpoint && q.rules.exclusive
 	if single && len(q.flows) > 0 && right != config.ReadOnly {
 		return core.AlreadyBound.With("%s %q allows one consumer", o.Kind.Noun, o.Name)
 	}
@@ -135,7 +137,7 @@ func (c *Client) BindTopic(filter core.Filter, opts BindOptions) (Source, error)
 		s.release()
 		return nil, err
 	}
-	s.Source = s.flow
+	s.Source, s.grant.queue = s.flow, q
 	return s.subscribe(), nil
 }
 
@@ -147,7 +149,7 @@ func (c *Client) BindDirect(filter core.Filter, opts BindOptions) (Source, error
 	if err != nil {
 		return nil, err
 	}
-	buffer := &directBuffer{client: c, limit: int64(c.DirectBufferBytes())}
+	buffer := &directBuffer{client: c, wake: opts.Wake, limit: int64(c.DirectBufferBytes())}
 	s.sub.owner.outlet, s.sub.always = &outlet{sink: buffer, wake: opts.Wake, priority: c.priority}, opts.DeliverAlways
 	if s.Source = buffer; s.sub.group != nil {
 		s.Source = &directMember{directBuffer: buffer, tap: tap{group: s.sub.group, wake: opts.Wake}}
@@ -159,11 +161,13 @@ func (c *Client) BindDirect(filter core.Filter, opts BindOptions) (Source, error
 type boundSource struct {
 	Source
 	client *Client
+	grant  grant
 	// flow is set if the deliveries are settled by the consumer.
 	flow *flow
 	// sub and temporary are its own, and end with it.
 	sub       *subscription
 	temporary *queue
+	unrouted  bool // routes.mu guards it
 	// undo, if set, is called when it ends.
 	undo func()
 }
@@ -185,7 +189,7 @@ func (c *Client) newSubscriber(options Subscription, opts *BindOptions) (*boundS
 		return nil, err
 	}
 	s := &boundSource{client: c, sub: &subscription{Subscription: options, owner: &subscriber{selector: wanted}}}
-	if opts.NoLocal {
+	if s.grant.filter = &s.sub.Filter; opts.NoLocal {
 		s.sub.owner.notFrom = c
 	}
 	if shared {
@@ -220,12 +224,29 @@ func (s *boundSource) release() {
 	}
 }
 
+func (s *boundSource) granted() *grant { return &s.grant }
+
+func (s *boundSource) revoke(why error) {
+	if routes := &s.client.vpn.routes; s.sub != nil {
+		routes.change(s.unroute)
+	}
+	s.Source.(interface{ revoke(error) }).revoke(why)
+}
+
+// unroute is for use within routes.change.
+func (s *boundSource) unroute() {
+	if !s.unrouted {
+		s.unrouted = true
+		s.client.vpn.routes.remove(s.sub)
+	}
+}
+
 func (s *boundSource) Close(unsettled Outcome) {
 	if !s.client.untrack(s) {
 		return
 	}
 	if routes := &s.client.vpn.routes; s.sub != nil {
-		routes.change(func() { routes.remove(s.sub) })
+		routes.change(s.unroute)
 		defer s.release()
 	}
 	if s.Source.Close(unsettled); s.undo != nil {

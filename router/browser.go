@@ -32,7 +32,7 @@ func (c *Client) Browse(name string, opts BindOptions) (*Browser, error) {
 	}
 	b := &Browser{client: c, queue: q, wake: opts.Wake}
 	q.mu.Lock()
-	if b.selector, err = q.admitConsumer(c, config.ReadOnly, opts.Selector); err == nil {
+	if b.selector, err = q.admitConsumer(c, config.ReadOnly, &opts); err == nil {
 		q.stats.binds++
 		q.browsers = append(q.browsers, b)
 	}
@@ -122,12 +122,23 @@ func (*Browser) Active() bool { return true }
 // Settle implements Source, and does nothing.
 func (*Browser) Settle(uint64, Outcome) {}
 
+func (b *Browser) granted() *grant { return &grant{queue: b.queue, right: config.ReadOnly} }
+
+func (b *Browser) revoke(why error) {
+	b.end(why)
+	b.wake()
+}
+
 // Close implements Source.
 func (b *Browser) Close(Outcome) {
 	b.client.untrack(b)
+	b.end(core.ConsumerGone)
+}
+
+func (b *Browser) end(why error) {
 	q := b.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	b.ended = core.ConsumerGone
+	b.ended = why
 	q.browsers = slices.DeleteFunc(q.browsers, func(other *Browser) bool { return other == b })
 }

@@ -2,6 +2,7 @@ package router
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,15 +26,14 @@ type Peer interface {
 // Its publishing methods, Flush and Close are for one goroutine at a time,
 // usually the connection's reader. The others may be called from any.
 type Client struct {
+	principal
 	vpn  *vpn
 	peer Peer
-	// username is that of the configured object, and empty for an internal client.
-	username          string
-	profile           *config.Object
-	ownsEndpoints     bool
-	maySendGuaranteed bool
-	rejectsUnmatched  bool
-	priority          int
+	// username owns what the client makes, and is empty for an internal client.
+	username   string
+	credential credential
+	address    netip.Addr
+	priority   int
 	// service is the Login's.
 	service *config.Setting[bool]
 	// name is empty unless SetName gave one. Changing it needs vpn.mu.
@@ -53,7 +53,9 @@ type Client struct {
 	subscriber      *Subscriber
 
 	mu      sync.Mutex
-	sources map[Source]struct{}
+	sources map[revocable]struct{}
+	// inbox and temporaryTopics are the roots of its private topics, once it has any.
+	inbox, temporaryTopics string
 	// temporaries are those that it holds. It takes no more once it has left.
 	temporaries []*queue
 	left        bool
@@ -61,19 +63,12 @@ type Client struct {
 	buffered atomic.Int64
 }
 
-func newClient(v *vpn, peer Peer, profile *config.Object) *Client {
-	return &Client{
-		vpn: v, peer: peer, profile: profile,
-		maySendGuaranteed: config.ProfileSend.Of(profile), rejectsUnmatched: config.ProfileRejectNoMatch.Of(profile),
-	}
-}
-
 // Profile is the client profile that is in force for the client.
-func (c *Client) Profile() *config.Object { return c.profile }
+func (c *Client) Profile() *config.Object { return c.access().profile }
 
 // DirectBufferBytes is how much direct traffic may wait for this client.
 func (c *Client) DirectBufferBytes() int {
-	return int(config.ProfileDirectDepth.Of(c.profile)) * config.DepthUnit
+	return int(config.ProfileDirectDepth.Of(c.Profile())) * config.DepthUnit
 }
 
 // CountDiscard counts a message that the adapter dropped before the router saw it.
@@ -96,10 +91,7 @@ func (c *Client) Close() {
 		c.subscriber.close()
 		c.subscriber = nil
 	}
-	c.mu.Lock()
-	sources := slices.Collect(maps.Keys(c.sources))
-	c.mu.Unlock()
-	for _, source := range sources {
+	for _, source := range c.allSources() {
 		source.Close(Failed)
 	}
 	for _, q := range c.takeTemporaries() {
@@ -113,7 +105,7 @@ func (c *Client) Close() {
 
 // roomForSource comes before any step of a bind that changes something.
 func (c *Client) roomForSource() error {
-	if limit := config.ProfileMaxFlows.Of(c.profile); int64(c.sourceCount()) >= limit {
+	if limit := config.ProfileMaxFlows.Of(c.Profile()); int64(c.sourceCount()) >= limit {
 		return core.TooManyFlows.With("the client profile allows %d", limit)
 	}
 	return nil
@@ -128,19 +120,26 @@ func (c *Client) endpointToBind(kind *config.Kind, name string) (*queue, error) 
 }
 
 // track adds a source to the client's own, and returns it.
-func (c *Client) track(source Source) Source {
+func (c *Client) track(source revocable) Source {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	if c.sources == nil {
-		c.sources = map[Source]struct{}{}
+		c.sources = map[revocable]struct{}{}
 	}
 	c.sources[source] = struct{}{}
+	c.mu.Unlock()
+	c.recheck(source) // a change since it was authorized has not seen it
 	return source
+}
+
+func (c *Client) allSources() []revocable {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.sources))
 }
 
 // untrack reports whether the source was still the client's, so that its
 // clean-up happens once.
-func (c *Client) untrack(source Source) bool {
+func (c *Client) untrack(source revocable) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, tracked := c.sources[source]

@@ -1,11 +1,6 @@
 package router
 
-import (
-	"crypto/sha256"
-	"fmt"
-
-	"sluice/core"
-)
+import "sluice/core"
 
 // Username is that of the client username that admitted the client.
 func (c *Client) Username() string { return c.username }
@@ -29,18 +24,4 @@ func (c *Client) dropName() {
 	if c.vpn.names[c.name] == c {
 		delete(c.vpn.names, c.name)
 	}
-}
-
-// inboxOf returns a topic that no wildcard matches, the same for the same identity.
-func inboxOf(identity string) string {
-	digest := sha256.Sum256([]byte(identity))
-	return fmt.Sprintf("%s/v:sluice/%x", core.PointToPoint, digest[:12])
-}
-
-// subscribeInbox routes an inbox, and all below it, to its owner.
-func (r *routes) subscribeInbox(inbox string, owner *subscriber) *subscription {
-	filter, _ := core.ParseFilter(core.MQTT, core.TopicToMQTT(inbox)+"/#") // well-formed by construction
-	sub := &subscription{Subscription: Subscription{Filter: filter}, owner: owner}
-	r.change(func() { r.add(sub) })
-	return sub
 }

@@ -86,19 +86,15 @@ func (r *Router) reconcileVPN(before, after *config.Object) {
 		v = newVPN(r, id, after.Name)
 	}
 	v.settings.Store(after)
+	v.reconcileAccess(before, after)
 	for _, kind := range endpointKinds {
 		config.Diff(before, after, kind, v.reconcileEndpoint)
 	}
-	recheck := before != nil && !before.SameSettings(after)
 	config.Diff(before, after, config.ClientUsername, func(before, _ *config.Object) {
 		if before != nil {
-			recheck = true
 			v.forgetPassword(before.Name)
 		}
 	})
-	if recheck {
-		v.disconnect(v.admits)
-	}
 	r.mu.Lock()
 	r.vpns[v.name] = v
 	r.mu.Unlock()
@@ -124,8 +120,12 @@ func (v *vpn) reconcileEndpoint(before, after *config.Object) {
 	case !before.SameSettings(after):
 		q.configure(after)
 	}
+	var owner *principal
+	if after.Origin != config.ByOperator {
+		owner = v.absentOwner(config.QueueOwner.Of(after), "")
+	}
 	v.routes.change(func() {
-		v.routes.configured[name] = q
+		v.routes.configured[name], q.subscriber.principal = q, owner
 		config.Diff(before, after, config.QueueSubscription, func(removed, added *config.Object) {
 			if removed != nil {
 				v.routes.remove(q.subscriptions[removed.Name])
@@ -133,7 +133,7 @@ func (v *vpn) reconcileEndpoint(before, after *config.Object) {
 			}
 			if added != nil {
 				filter, exception, _ := core.ParseQueueFilter(added.Name) // checked before it was stored
-				q.route(added.Name, filter, exception)
+				q.route(added.Name, filter, exception, added.Origin == config.ByOperator)
 			}
 		})
 	})
@@ -157,8 +157,8 @@ func (v *vpn) openConfigured(o *config.Object) *queue {
 }
 
 // route and unrouteAll are for use within routes.change.
-func (q *queue) route(name string, filter core.Filter, exception bool) {
-	sub := &subscription{Subscription: Subscription{Filter: filter, QoS: core.AtLeastOnce}, owner: &q.subscriber, exception: exception}
+func (q *queue) route(name string, filter core.Filter, exception, trusted bool) {
+	sub := &subscription{Subscription: Subscription{Filter: filter, QoS: core.AtLeastOnce}, owner: &q.subscriber, exception: exception, trusted: trusted || exception}
 	q.subscriptions[name] = sub
 	q.vpn.routes.add(sub)
 }

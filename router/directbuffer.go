@@ -11,11 +11,14 @@ import (
 // All the buffers of a client share its limit.
 type directBuffer struct {
 	client *Client
+	wake   func()
 	limit  int64
 
 	mu      sync.Mutex
 	waiting []*core.Message
 	closed  bool
+	// revoked is set if it was the router that closed it.
+	revoked error
 
 	taken []Delivery // of the goroutine that calls Take
 }
@@ -52,7 +55,7 @@ func (b *directBuffer) Take(credit, maxBytes int) ([]Delivery, error) {
 		b.taken = append(b.taken, Delivery{Message: *m})
 		maxBytes -= m.Size()
 	}
-	return b.taken, nil
+	return b.taken, b.revoked
 }
 
 func (*directBuffer) Active() bool { return true }
@@ -63,12 +66,19 @@ func (b *directBuffer) Settle(_ uint64, outcome Outcome) {
 	}
 }
 
-func (b *directBuffer) Close(Outcome) {
+func (b *directBuffer) revoke(why error) {
+	b.end(why)
+	b.wake()
+}
+
+func (b *directBuffer) Close(Outcome) { b.end(nil) }
+
+func (b *directBuffer) end(why error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, m := range b.waiting {
 		b.client.buffered.Add(-bufferedSize(m))
 		b.client.vpn.discard(core.ConsumerGone)
 	}
-	b.waiting, b.closed = nil, true
+	b.waiting, b.closed, b.revoked = nil, true, why
 }

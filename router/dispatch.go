@@ -115,7 +115,7 @@ func (q *queue) conclude(c claim, outcome Outcome) (again bool) {
 	r := q.vpn.router
 	var notBefore core.Millis
 	switch outcome &^ NotHere {
-	case Accepted, Rejected, Undeliverable:
+	case Accepted, Rejected, Undeliverable, denied:
 		q.remove(c.seq, removalReasons[outcome&^NotHere])
 		return false
 	case Failed:
@@ -139,7 +139,7 @@ func (q *queue) conclude(c claim, outcome Outcome) (again bool) {
 	return true
 }
 
-var removalReasons = [...]core.Reason{Accepted: core.OK, Rejected: core.RejectedByConsumer, Undeliverable: core.Undeliverable}
+var removalReasons = [...]core.Reason{Accepted: core.OK, Rejected: core.RejectedByConsumer, Undeliverable: core.Undeliverable, denied: core.SubscribeDenied}
 
 // settle ends a delivery of a flow, which may itself have ended.
 func (q *queue) settle(f *flow, c claim, outcome Outcome) {

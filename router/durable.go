@@ -15,13 +15,16 @@ import (
 func (c *Client) BindDurable(name string, filter core.Filter, shared bool, opts BindOptions) (Source, error) {
 	settings := config.Values{config.QueueRespectTTL.Name: true}
 	if shared {
-		if err := c.mayShare(); err != nil {
+		if err := c.mayShare(name); err != nil {
 			return nil, err
 		}
 		if o := c.vpn.settings.Load().Child(config.TopicEndpoint, name); o != nil && o.Origin != config.ByOperator && isExclusive(o) {
 			return nil, core.AlreadyExists.With("durable subscription %q is not a shared one", name)
 		}
 		settings[config.QueueAccessType.Name] = config.NonExclusive
+	}
+	if err := c.mayListen(filter); err != nil { // before anything is made
+		return nil, err
 	}
 	source, err := c.BindTopicEndpoint(name, filter, opts)
 	if !errors.Is(err, core.QueueNotFound) {

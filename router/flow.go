@@ -223,10 +223,17 @@ func (f *flow) retire() {
 	q.refreshLocked()
 }
 
-func (f *flow) Close(unsettled Outcome) {
+func (f *flow) revoke(why error) {
+	f.end(Released, why)
+	f.wake()
+}
+
+func (f *flow) Close(unsettled Outcome) { f.end(unsettled, core.ConsumerGone) }
+
+func (f *flow) end(unsettled Outcome, why error) {
 	q := f.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.unbind(f, unsettled, core.ConsumerGone)
+	q.unbind(f, unsettled, why)
 	q.refreshLocked()
 }

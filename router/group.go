@@ -127,6 +127,11 @@ func (g *group) leave(member *subscription) {
 	}
 }
 
+// allowed reports whether a member may still be one. The caller holds routes.mu.
+func (member *subscription) allowed() bool {
+	return member.owner.principal == nil || member.owner.principal.mayKeep(member.Filter) == nil
+}
+
 // addTo adds the group to a route. The caller holds routes.mu.
 func (g *group) addTo(r *route) {
 	if q := g.queue.Load(); q != nil {
@@ -137,7 +142,7 @@ func (g *group) addTo(r *route) {
 	}
 	connected := turn{next: &g.next}
 	for _, member := range g.members {
-		if member.owner.outlet != nil {
+		if member.owner.outlet != nil && member.allowed() {
 			m := match{subscriber: *member.owner}
 			m.include(member)
 			connected.members = append(connected.members, m)

@@ -1,6 +1,8 @@
 package router
 
 import (
+	"slices"
+
 	"sluice/core"
 	"sluice/spool"
 	"sluice/spool/state"
@@ -86,6 +88,9 @@ func (s *Session) Take(maxBytes int) ([]Delivery, error) {
 			claimed = s.fromGroup(f, sub, claimed)
 		}
 		loaded, err := f.load(claimed)
+		if sub == nil {
+			loaded = s.withoutForbidden(f, loaded)
+		}
 		if len(loaded) > 0 || err != nil {
 			s.begin(f, sub == nil, loaded)
 			return loaded, err
@@ -93,6 +98,21 @@ func (s *Session) Take(maxBytes int) ([]Delivery, error) {
 		asked = 0
 	}
 	return s.takeReleases(), nil
+}
+
+// withoutForbidden discards the messages that the client was allowed when they
+// were queued, and is not now. A release holds nothing of its message.
+func (s *Session) withoutForbidden(f *flow, loaded []Delivery) []Delivery {
+	if s.client.access().acl.Subscribe.Open() {
+		return loaded
+	}
+	return slices.DeleteFunc(loaded, func(d Delivery) bool {
+		forbidden := !d.Released && !s.client.mayReceive(d.Message.Destination.Name)
+		if forbidden {
+			f.Settle(d.Tag, denied)
+		}
+		return forbidden
+	})
 }
 
 // takeReleases returns, once, the releases to resend that the window has kept

@@ -36,11 +36,22 @@ func (c *Client) CreateTemporary(kind *config.Kind, name string, settings config
 	return "", cmp.Or(err, core.QueueNotFound.Err())
 }
 
+// PrepareToSend returns the error that any message to that destination would get.
+// For a queue it ends with EnsureQueue.
+func (c *Client) PrepareToSend(to core.Destination) error {
+	if err := c.MayPublishTo(to); err != nil {
+		return err
+	} else if to.Kind == core.ToQueue {
+		return c.EnsureQueue(to.Name)
+	}
+	return core.CheckTopic(to.Name)
+}
+
 // EnsureQueue is CheckQueue, but makes a missing durable queue if the client's
 // profile opts in to that.
 func (c *Client) EnsureQueue(name string) error {
 	err := c.CheckQueue(name)
-	if err == nil || !config.ProfileCreateOnAttach.Of(c.profile) || strings.HasPrefix(name, core.TemporaryPrefix) {
+	if err == nil || !config.ProfileCreateOnAttach.Of(c.Profile()) || strings.HasPrefix(name, core.TemporaryPrefix) {
 		return err
 	}
 	// Whichever of its producers and consumers comes first owns it, so the others need the right.
@@ -62,7 +73,7 @@ func (c *Client) create(kind *config.Kind, name string, origin config.Origin, se
 	maps.Copy(values, settings)
 	values[config.QueueOwner.Name] = c.username
 	return c.vpn.configure(func(edit *config.Edit, vpn *config.Object) error {
-		if limit := config.ProfileMaxEndpoints.Of(c.profile); vpn.Child(kind, name) == nil && ownedBy(vpn, c.username) >= limit {
+		if limit := config.ProfileMaxEndpoints.Of(c.Profile()); vpn.Child(kind, name) == nil && ownedBy(vpn, c.username) >= limit {
 			return core.TooManyEndpoints.With("the client profile allows a username %d", limit)
 		}
 		edit.Origin = origin
@@ -94,11 +105,15 @@ func (c *Client) DeleteEndpoint(kind *config.Kind, name string) error {
 // AddSubscription gives a queue a subscription or an exception. It needs
 // modify-topic rights, and no flow.
 func (c *Client) AddSubscription(queue, filter string) error {
-	if _, _, err := core.ParseQueueFilter(filter); err != nil {
+	parsed, exception, err := core.ParseQueueFilter(filter)
+	if err == nil && !exception {
+		err = c.mayListen(parsed)
+	}
+	if err != nil {
 		return err
 	}
 	return c.change(config.Queue, queue, config.ModifyTopic, func(edit *config.Edit, path config.Path, o *config.Object) error {
-		if limit := config.ProfileMaxSubscriptions.Of(c.profile); int64(len(o.Children(config.QueueSubscription))) >= limit {
+		if limit := config.ProfileMaxSubscriptions.Of(c.Profile()); int64(len(o.Children(config.QueueSubscription))) >= limit {
 			return core.TooManySubscriptions.With("the client profile allows %d", limit)
 		}
 		edit.Origin = config.ByClient

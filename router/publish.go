@@ -163,7 +163,7 @@ func (p *publisher) prepare(m *core.Message, dest *route, r *state.Publish) (sto
 		return false, err
 	}
 	if len(dest.stored) == 0 && !m.Retain {
-		if dest.unmatched() && m.Mode != core.Direct && c.rejectsUnmatched {
+		if dest.unmatched() && m.Mode != core.Direct && c.access().rejectsUnmatched {
 			return false, core.NoSubscriptionMatch
 		} else if dest.unmatched() {
 			v.discard(core.NoSubscriptionMatch)
@@ -190,7 +190,7 @@ func (p *publisher) addTargets(m *core.Message, dest *route, r *state.Publish) {
 	c, inspect, keyed := p.client, &p.fanout.inspect, false
 	for i := range dest.stored {
 		switch to := &dest.stored[i]; {
-		case to.notFrom == c:
+		case to.notFrom == c || to.notFromName != "" && to.notFromName == c.name:
 			to.queue.local.Add(1)
 			c.vpn.discard(core.NoLocal)
 		case inspect.selects(c.vpn.router, to, m):

@@ -53,6 +53,7 @@ func (r *Router) restore() error {
 		v := r.vpn(f.vpn)
 		s := v.session(f.name, f.session.Owner)
 		s.adopt(f.id)
+		s.setPrincipal(v.absentOwner(s.owner, s.clientID))
 		s.expirySeconds, s.will, s.disconnected = f.session.ExpirySeconds, f.session.Will, f.session.Disconnected
 		for _, filter := range slices.Sorted(maps.Keys(f.session.Subscriptions)) {
 			v.subscriptions.Add(1)

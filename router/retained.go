@@ -157,6 +157,8 @@ func (r *retainedStream) sendOne(retained *state.Retained) core.Reason {
 	switch {
 	case !current || retained.Expired(v.router.Now()):
 		return core.OK
+	case !r.session.client.mayReceive(retained.Topic):
+		return core.SubscribeDenied
 	case err != nil:
 		v.router.spool.Fail(err)
 		return core.SpoolUnavailable

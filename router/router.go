@@ -13,7 +13,7 @@
 //
 //	queue.binding, Router.configuring, vpn.sharing, session.mu, group.mu,
 //	vpn.retaining, vpn.mu, Window.mu, Session.mu, Subscriber.mu, tap.mu, Client.mu, routes.mu, queue.mu,
-//	Router.mu, the spool's View, an adapter's output buffer.
+//	vpn.accounting, Router.mu, the spool's View, an adapter's output buffer.
 package router
 
 import (

@@ -28,6 +28,11 @@ type subscriber struct {
 	// selector and notFrom, if set, keep some messages from it.
 	selector *selector.Selector
 	notFrom  *Client
+	// notFromName is notFrom for every client that has that name.
+	notFromName string
+	// principal, if set, must still be allowed each message. A source has none, as
+	// it is ended instead.
+	principal *principal
 }
 
 // subscription is an entry of the trie. It never changes: new options make a new one.
@@ -41,6 +46,8 @@ type subscription struct {
 	exception bool
 	// always gets a copy of deliver-to-one messages, and is never the chosen one.
 	always bool
+	// trusted is one that no ACL applies to, such as an operator's.
+	trusted bool
 }
 
 // endpointName is that of a configured endpoint.
@@ -163,6 +170,9 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client) 
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	found := &route{destination: to, generation: r.generation.Load()}
+	if found.err = publisher.MayPublishTo(to); found.err != nil {
+		return found
+	}
 	if to.Kind == core.ToQueue {
 		var q *queue
 		if q, found.err = r.findLocked(config.Queue, to.Name); q != nil {
@@ -186,6 +196,9 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client) 
 			continue
 		}
 		if sub.NoLocal && sub.owner == publisher.self { // [MQTT-3.8.3-3]
+			continue
+		}
+		if p := sub.owner.principal; p != nil && !sub.trusted && !p.mayReceive(to.Name) {
 			continue
 		}
 		at, seen := positions[sub.owner]

@@ -30,7 +30,7 @@ type Series struct {
 
 // MayOpenFlow authorizes one more publisher flow for a client that has that many.
 func (c *Client) MayOpenFlow(open int) error {
-	if limit := config.ProfileMaxIngressFlows.Of(c.profile); int64(open) >= limit {
+	if limit := config.ProfileMaxIngressFlows.Of(c.Profile()); int64(open) >= limit {
 		return core.TooManyFlows.With("the client profile allows %d publisher flows", limit)
 	}
 	return c.allows(config.ProfileSend)

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"sync"
 
 	"sluice/core"
@@ -91,7 +92,7 @@ func (c *Client) OpenSession(opts SessionOptions) (*Session, error) {
 func (c *Client) checkSession(opts *SessionOptions) error {
 	if opts.Will != nil {
 		m := opts.Will.Message
-		if err := c.check(m, &route{err: core.CheckTopic(m.Destination.Topic())}); err != nil {
+		if err := c.check(m, &route{err: cmp.Or(core.CheckTopic(m.Destination.Topic()), c.MayPublishTo(m.Destination))}); err != nil {
 			return err
 		}
 	}
@@ -110,6 +111,8 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 	opened.outbound.window = min(opts.Window, clientMaxUnacked)
 	// Resuming cancels a will that is waiting out its delay [MQTT-3.1.3-9].
 	s.alarm.clear()
+	s.setPrincipal(new(c.principal)) // a copy, which does not keep the client in memory
+	c.setInbox(s.inbox())
 	s.expirySeconds, s.will, s.disconnected = opts.ExpirySeconds, opts.Will, 0
 	var err error
 	if s.queue != nil || s.expirySeconds > 0 || s.will != nil {

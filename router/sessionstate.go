@@ -14,7 +14,7 @@ type session struct {
 	vpn      *vpn
 	clientID string
 	owner    string
-	// subscriber is guarded by routes.mu.
+	// subscriber is guarded by routes.mu, but mu is enough to read its principal.
 	subscriber subscriber
 
 	// mu orders the session's changes, and is held while they wait for the spool.
@@ -40,6 +40,8 @@ func (v *vpn) session(clientID, owner string) *session {
 	return v.sessions[clientID]
 }
 
+func (s *session) inbox() string { return inboxOf("session", s.owner, s.clientID) }
+
 // store records the session as connected, and waits for the sync.
 func (s *session) store() error {
 	record := &state.Connect{VPN: s.vpn.id, ClientID: s.clientID, Owner: s.owner, ExpirySeconds: s.expirySeconds, Will: s.will}
@@ -60,6 +62,15 @@ func (s *session) adopt(id state.EndpointID) {
 	s.vpn.routes.mu.Lock()
 	defer s.vpn.routes.mu.Unlock()
 	s.subscriber.endpoint = id
+}
+
+func (s *session) setPrincipal(p *principal) {
+	r := &s.vpn.routes
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.subscriber.principal = p; len(s.subscriptions) > 0 {
+		r.generation.Add(1)
+	}
 }
 
 // prepare readies a subscription for install, which may mean a queue for its group.
@@ -157,7 +168,7 @@ func (s *session) schedule() {
 }
 
 // publishWill publishes the will and removes it from the session, in one record.
-// It was authorized when the client connected.
+// Its author must still be allowed to.
 func (s *session) publishWill() {
 	will, v := s.will, s.vpn
 	s.will = nil
@@ -165,7 +176,7 @@ func (s *session) publishWill() {
 	if will.LifetimeSeconds > 0 {
 		m.Deadline = v.router.Now().Plus(1000 * uint64(will.LifetimeSeconds))
 	}
-	c := &Client{vpn: v, peer: nobody{}, self: &s.subscriber, id: s.clientID, maySendGuaranteed: true}
+	c := &Client{principal: *s.subscriber.principal, vpn: v, peer: nobody{}, self: &s.subscriber, id: s.clientID}
 	result := c.publishAndWait(&m, sender{session: s.queue.id, will: true})
 	c.publisher.close()
 	if result.Err != nil {

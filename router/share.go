@@ -12,7 +12,8 @@ import (
 type share struct {
 	sub *subscription
 	// flow is nil until the group has a queue and Take has bound to it.
-	flow *flow
+	flow     *flow
+	standing standing
 }
 
 func (s *Session) findShare(sub *subscription) int {
@@ -28,7 +29,7 @@ func (s *Session) setShare(sub *subscription) {
 	if i := s.findShare(sub); i >= 0 {
 		s.shares[i].sub = sub
 	} else {
-		s.shares = append(s.shares, &share{sub: sub})
+		s.shares = append(s.shares, &share{sub: sub, standing: standing{filter: sub.Filter}})
 	}
 }
 
@@ -52,9 +53,15 @@ func (s *Session) nextFlow() (f *flow, sub *subscription, credit int) {
 	out := &s.outbound
 	credit = out.window - len(out.inFlight)
 	if out.turn = (out.turn + 1) % (1 + len(s.shares)); out.turn == 0 {
+		if !s.client.access().mayReceiveGuaranteed {
+			credit = 0
+		}
 		return s.own, nil, credit
 	}
 	sh := s.shares[out.turn-1]
+	if !sh.standing.holds(&s.client.principal) || sh.sub.QoS > core.AtMostOnce && !s.client.access().mayReceiveGuaranteed {
+		credit = 0
+	}
 	if q := sh.sub.group.queue.Load(); q != nil && sh.flow == nil {
 		if sh.flow, _ = q.bind(s.outlet.wake); sh.flow != nil { // it fails only once the group has ended
 			sh.flow.session = s.state

@@ -25,7 +25,7 @@ func (c *Client) BindSharedTopic(name string, filter core.Filter, opts BindOptio
 	if err == nil && (opts.NoLocal || filter.Share() != "") {
 		err = core.InvalidRequest.With("a named shared subscription can have neither no-local nor a group's filter")
 	}
-	if err = cmp.Or(err, c.mayShare(), c.maySubscribe(&options, false), c.roomForSource()); err != nil {
+	if err = cmp.Or(err, c.mayShare(name), c.maySubscribe(&options, false), c.roomForSource()); err != nil {
 		return nil, err
 	}
 	v := c.vpn
@@ -46,7 +46,8 @@ func (c *Client) BindSharedTopic(name string, filter core.Filter, opts BindOptio
 		return nil, err
 	}
 	shared.consumers++
-	return c.track(&boundSource{Source: f, client: c, flow: f, undo: func() { v.leaveSharedTopic(name) }}), nil
+	granted := grant{filter: &filter, share: name, queue: f.queue}
+	return c.track(&boundSource{Source: f, client: c, flow: f, grant: granted, undo: func() { v.leaveSharedTopic(name) }}), nil
 }
 
 func (c *Client) startSharedTopic(sub *subscription) error {

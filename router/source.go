@@ -73,6 +73,8 @@ const (
 	Rejected
 	// Undeliverable discards and counts one that cannot be sent to this consumer.
 	Undeliverable
+	// denied does the same to one that its consumer may no longer have.
+	denied
 
 	// NotHere, added to Released or Failed, keeps it from this source for good.
 	NotHere Outcome = 1 << 7

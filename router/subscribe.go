@@ -138,7 +138,7 @@ func (s *Session) Unsubscribe(filters []string) (existed []bool, err error) {
 // Inbox subscribes the session to a topic that no wildcard matches, and to all
 // below it, and returns that topic. It is the same on every connection.
 func (s *Session) Inbox() string {
-	inbox := inboxOf(s.state.clientID)
+	inbox := s.state.inbox()
 	if s.inbox == nil {
 		s.inbox = s.client.vpn.routes.subscribeInbox(inbox, &s.state.subscriber)
 	}

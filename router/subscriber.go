@@ -33,10 +33,11 @@ type Subscriber struct {
 func (c *Client) NewSubscriber(sink Sink) *Subscriber {
 	s := &Subscriber{client: c, subscriptions: map[string]*subscription{}}
 	s.outlet.sink, s.outlet.wake, s.outlet.priority = sink, c.peer.Wake, c.priority
-	s.self.outlet, c.subscriber = &s.outlet, s
-	if s.inbox = inboxOf(c.username + "\x00" + c.name); c.name == "" {
+	s.self.outlet, s.self.principal, c.subscriber = &s.outlet, &c.principal, s
+	if s.inbox = inboxOf("client", c.username, c.name); c.name == "" {
 		s.inbox = inboxOf(rand.Text())
 	}
+	c.setInbox(s.inbox)
 	s.inboxSubscription = c.vpn.routes.subscribeInbox(s.inbox, &s.self)
 	return s
 }
@@ -70,7 +71,7 @@ func (s *Subscriber) Add(filter core.Filter, deliverAlways bool) error {
 	if filter.Share() != "" {
 		sub.group, _ = v.holdGroup(&sub.Subscription) // only making a queue can fail
 		s.mu.Lock()
-		s.taps = append(s.taps, &tap{group: sub.group, wake: c.peer.Wake})
+		s.taps = append(s.taps, &tap{group: sub.group, wake: c.peer.Wake, standing: standing{filter: filter}})
 		s.mu.Unlock()
 	}
 	s.subscriptions[key] = sub
@@ -118,8 +119,12 @@ func (s *Subscriber) Take(maxBytes int) []Delivery {
 		s.turn = (s.turn + 1) % len(s.taps)
 		t := s.taps[s.turn]
 		s.mu.Unlock()
+		credit := maxAssigned
+		if !t.standing.holds(&s.client.principal) {
+			credit = 0
+		}
 		// An error is the end of the group or of the spool, and neither is the client's.
-		if deliveries, _ := t.take(maxAssigned, maxBytes); len(deliveries) > 0 {
+		if deliveries, _ := t.take(credit, maxBytes); len(deliveries) > 0 {
 			return deliveries
 		}
 	}

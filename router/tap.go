@@ -11,6 +11,8 @@ import (
 type tap struct {
 	group *group
 	wake  func()
+	// standing is for a Subscriber's Take.
+	standing standing
 
 	mu     sync.Mutex
 	flow   *flow
@@ -50,10 +52,15 @@ type directMember struct {
 }
 
 func (m *directMember) Take(credit, maxBytes int) ([]Delivery, error) {
-	if deliveries, _ := m.directBuffer.Take(credit, maxBytes); len(deliveries) > 0 {
-		return deliveries, nil
+	if deliveries, err := m.directBuffer.Take(credit, maxBytes); len(deliveries) > 0 || err != nil {
+		return deliveries, err
 	}
 	return m.tap.take(credit, maxBytes)
+}
+
+func (m *directMember) revoke(why error) {
+	m.directBuffer.revoke(why)
+	m.tap.close()
 }
 
 func (m *directMember) Close(unsettled Outcome) {

@@ -9,7 +9,8 @@ import (
 
 // BindTopicEndpoint starts consuming from a topic endpoint. The filter and the
 // selector become its one subscription. If it had another, that needs
-// modify-topic rights, and deletes its messages.
+// modify-topic rights, and deletes its messages. No-local holds for the client's
+// name, if it has one, until the next bind or a restart.
 func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOptions) (Source, error) {
 	q, err := c.endpointToBind(config.TopicEndpoint, name)
 	if err != nil {
@@ -17,6 +18,9 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 	}
 	if filter.Syntax() != core.SMF || filter.Share() != "" {
 		return nil, core.InvalidFilter.With("a topic endpoint's subscription is in SMF syntax, and not shared")
+	}
+	if err := c.mayListen(filter); err != nil {
+		return nil, err
 	}
 	q.binding.Lock()
 	defer q.binding.Unlock()
@@ -32,7 +36,7 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 	q.mu.Lock()
 	if next != current && len(q.flows) > 0 {
 		err = q.stats.countBind(core.AlreadyBound.With("topic endpoint %q has consumers with another subscription", name))
-	} else if _, err = q.admitConsumer(c, right, opts.Selector); err == nil {
+	} else if _, err = q.admitConsumer(c, right, &opts); err == nil {
 		q.attach(f) // it gets nothing before its first Take
 	}
 	q.mu.Unlock()
@@ -45,7 +49,12 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 			return nil, err
 		}
 	}
-	return c.bound(f, opts.NoLocal), nil
+	c.vpn.routes.change(func() {
+		if q.subscriber.notFromName = ""; opts.NoLocal {
+			q.subscriber.notFromName = c.name
+		}
+	})
+	return c.bound(f, &filter, opts.NoLocal), nil
 }
 
 func (q *queue) topic() (topic state.Topic) {
@@ -70,5 +79,5 @@ func (q *queue) routeTopic(topic state.Topic) {
 	q.subscriber.epoch = topic.Epoch
 	q.subscriber.selector, _ = selector.Parse(topic.Selector)
 	filter, _ := core.ParseFilter(core.SMF, topic.Filter)
-	q.route(topic.Filter, filter, false)
+	q.route(topic.Filter, filter, false, false)
 }

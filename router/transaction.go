@@ -37,7 +37,7 @@ func (c *Client) Begin() (*Transaction, error) {
 	if err := c.allows(config.ProfileTransactions); err != nil {
 		return nil, err
 	}
-	if limit := config.ProfileMaxTransactions.Of(c.profile); int64(len(c.transactions)) >= limit {
+	if limit := config.ProfileMaxTransactions.Of(c.Profile()); int64(len(c.transactions)) >= limit {
 		return nil, core.TooManyTransactions.With("the client profile allows %d at a time", limit)
 	}
 	tx := &Transaction{client: c}
@@ -63,7 +63,7 @@ func (c *Client) BeginResumable(name string) (*Transaction, *Series, error) {
 // grow checks that the transaction has room for one more message.
 func (tx *Transaction) grow(bytes int) error {
 	c := tx.client
-	if limit := config.ProfileMaxTransacted.Of(c.profile); int64(len(tx.sends)+len(tx.settled)) >= limit {
+	if limit := config.ProfileMaxTransacted.Of(c.Profile()); int64(len(tx.sends)+len(tx.settled)) >= limit {
 		tx.Fail(core.TransactionTooLarge.With("the client profile allows %d messages", limit))
 	} else if c.transactedBytes+bytes > maxTransactedBytes {
 		tx.Fail(core.TransactionTooLarge.With("a client's transactions may hold %d bytes", maxTransactedBytes))
@@ -118,6 +118,7 @@ func (tx *Transaction) Settle(source Source, tag uint64, outcome Outcome) {
 func (tx *Transaction) Commit() error {
 	c, r := tx.client, tx.client.vpn.router
 	p, record := c.publishing(), &state.Transaction{}
+	tx.Fail(c.allows(config.ProfileTransactions)) // which it may have lost since Begin
 	routes := make([]*route, len(tx.sends))
 	for i := 0; i < len(tx.sends) && tx.failure == nil; i++ {
 		routes[i] = p.routes.find(&c.vpn.routes, tx.sends[i].Destination, c)

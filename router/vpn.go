@@ -26,6 +26,9 @@ type vpn struct {
 	retaining    sync.Mutex
 	lastRetained spool.Ticket
 
+	accounting sync.Mutex
+	accounts   accounts
+
 	sharing      sync.Mutex
 	sharedTopics map[string]*sharedTopic
 
@@ -57,6 +60,7 @@ func newVPN(r *Router, id state.VPNID, name string) *vpn {
 		idleSeries: map[string]map[state.SeriesID]idleSeries{},
 	}
 	v.routes.configured = map[endpointName]*queue{}
+	v.accounts = accounts{map[accountName]*account{}, map[string]compiledACL{}}
 	v.scheduleRetainedSweep()
 	return v
 }
@@ -113,7 +117,7 @@ func (v *vpn) stop() {
 
 // reserveSubscription counts one more subscription of a client that has held so far.
 func (v *vpn) reserveSubscription(c *Client, held int) error {
-	if limit := config.ProfileMaxSubscriptions.Of(c.profile); int64(held) >= limit {
+	if limit := config.ProfileMaxSubscriptions.Of(c.Profile()); int64(held) >= limit {
 		return core.TooManySubscriptions.With("the client profile allows %d", limit)
 	}
 	if limit := config.VPNMaxSubscriptions.Of(v.settings.Load()); v.subscriptions.Add(1) > limit {

@@ -13,13 +13,6 @@ const (
 	TopicPrefix = "topic://"
 )
 
-const temporaryTopicPrefix = core.PointToPoint + "/TTMP/"
-
-// TemporaryTopic returns the topic that JMS takes for a temporary one with that id.
-func TemporaryTopic(id string) core.Destination {
-	return core.Topic(temporaryTopicPrefix + "v:sluice/" + id)
-}
-
 // NodeKind is what a terminus capability or a JMS annotation says an AMQP
 // address names.
 type NodeKind uint8
@@ -96,7 +89,7 @@ func nodeKindOf(d core.Destination) NodeKind {
 		return TemporaryQueueNode
 	case d.Kind == core.ToQueue:
 		return QueueNode
-	case strings.HasPrefix(d.Name, temporaryTopicPrefix):
+	case strings.HasPrefix(d.Name, core.TemporaryTopicPrefix):
 		return TemporaryTopicNode
 	default:
 		return TopicNode

@@ -4,10 +4,11 @@ package config
 var (
 	UsernameEnabled  = ClientUsername.flag("enabled", false, "Whether the username may log in. Disabling disconnects its clients.")
 	UsernamePassword = define[string](ClientUsername, Attribute{
-		Name: "password", Default: "", Max: 128, WriteOnly: true, store: hashPassword,
-		Doc: "Stored as a salted hash. Without one, the username is admitted only where anonymous clients are.",
+		Name: "password", Default: "", Max: 128, WriteOnly: true, store: hashPassword, same: PasswordMatches,
+		Doc: "Stored as a salted hash. Changing it disconnects those who used it. Without one, the username is admitted only where anonymous clients are.",
 	})
 	UsernameProfile       = ClientUsername.text("clientProfileName", DefaultName, 32, "The client profile that applies.")
+	UsernameACL           = ClientUsername.text("aclProfileName", DefaultName, 32, "The ACL profile that applies.")
 	UsernameOwnsEndpoints = ClientUsername.flag("guaranteedEndpointPermissionOverrideEnabled", false,
 		"Whether the username has an owner's rights on every queue.")
 )
@@ -21,7 +22,7 @@ const (
 // DepthUnit is the unit of ProfileDirectDepth, in bytes.
 const DepthUnit = 2048
 
-// Attributes of a client profile. A client keeps those in force when it connected.
+// Attributes of a client profile.
 var (
 	ProfileSend    = ClientProfile.flag("allowGuaranteedMsgSendEnabled", false, "Whether clients may publish guaranteed messages.")
 	ProfileReceive = ClientProfile.flag("allowGuaranteedMsgReceiveEnabled", false, "Whether clients may consume guaranteed messages.")
@@ -48,7 +49,6 @@ var (
 )
 
 func init() {
-	ClientUsername.fixed(DefaultName, "aclProfileName")
 	ClientUsername.fixed(false, "subscriptionManagerEnabled")
 
 	ClientProfile.fixed("", "apiQueueManagementCopyFromOnCreateTemplateName", "apiTopicEndpointManagementCopyFromOnCreateTemplateName")

@@ -16,6 +16,7 @@ const withExpressions = "substitution-expressions"
 var (
 	DeliveryPointEnabled = DeliveryPoint.flag("enabled", false, "Whether the delivery point consumes and posts.")
 	DeliveryPointProfile = DeliveryPoint.text("clientProfileName", DefaultName, 32, "The client profile under which it consumes and publishes replies.")
+	DeliveryPointACL     = DeliveryPoint.text("aclProfileName", DefaultName, 32, "The ACL profile under which it publishes replies.")
 	_                    = DeliveryPoint.text("service", "", 50, "A label.")
 	_                    = DeliveryPoint.text("vendor", "", 50, "A label.")
 

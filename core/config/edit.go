@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -101,24 +102,23 @@ func (e *Edit) put(path Path, given Values, kept func(*Attribute) bool) error {
 		return nil
 	}
 	e.record(path, values)
-	if kind == VPN && old == nil {
-		// A VPN always has these two. The profile comes first, as the username refers to it.
-		for _, k := range []*Kind{ClientProfile, ClientUsername} {
-			if err := e.Create(path.Child(k, DefaultName), nil); err != nil {
-				return err
-			}
+	if kind == VPN && old == nil { // the profiles come first, as the username refers to them
+		err := cmp.Or(e.Create(path.Child(ClientProfile, DefaultName), nil), e.Create(path.Child(ACLProfile, DefaultName), allowAll()),
+			e.Create(path.Child(ClientUsername, DefaultName), nil))
+		if err != nil {
+			return err
 		}
 	}
 	return checkPut(e.root, path, old == nil)
 }
 
 func overlay(values map[string]any, path Path, given Values) error {
-	kind := path.Last().Kind
+	kind, names := path.Last().Kind, path.Names()
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if i := slices.IndexFunc(path, func(s Step) bool { return s.Kind.NameAttribute == name }); i >= 0 {
-			repeated := Attribute{Name: name, Default: path[i].Name, Fixed: true}
+		if own, isName := names[name]; isName {
+			repeated := Attribute{Name: name, Default: own, Fixed: true}
 			if _, err := repeated.parse(given[name]); err != nil {
-				return errorf(Invalid, "%s must be %q, as in the path: names cannot be changed", name, path[i].Name)
+				return errorf(Invalid, "%s must be %q, as in the path: names cannot be changed", name, own)
 			}
 			continue
 		}
@@ -126,7 +126,7 @@ func overlay(values map[string]any, path Path, given Values) error {
 		if a == nil {
 			return errorf(Invalid, "a %s has no attribute %q", kind.Noun, name)
 		}
-		v, err := a.parse(given[name])
+		v, err := a.parseOver(values[name], given[name])
 		if err != nil {
 			return err
 		}

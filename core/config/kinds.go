@@ -1,7 +1,7 @@
 package config
 
 // DefaultName is the name of the VPN that first boot creates, and of the client
-// username and client profile that every VPN has.
+// username, client profile and ACL profile that every VPN has.
 const DefaultName = "default"
 
 // The kinds of object, as a tree. Their attributes follow in a file each.
@@ -13,6 +13,7 @@ var (
 
 	ClientProfile = newKind(VPN, "client profile", "clientProfiles", "clientProfileName",
 		patternRule(`[A-Za-z0-9_-]{1,32}`, "1 to 32 letters, digits, `_` or `-`"))
+	ACLProfile     = newKind(VPN, "ACL profile", "aclProfiles", "aclProfileName", nameRule(32, "*?"))
 	ClientUsername = newKind(VPN, "client username", "clientUsernames", "clientUsername",
 		patternRule(`[ -)+->@-~]{1,189}`, "1 to 189 printable ASCII characters, without `*` or `?`"))
 

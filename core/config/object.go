@@ -147,6 +147,17 @@ func At(k *Kind, names ...string) Path {
 // Child returns the path of a child of the object at p.
 func (p Path) Child(k *Kind, name string) Path { return append(slices.Clip(p), Step{k, name}) }
 
+// Names returns the name attributes of every step.
+func (p Path) Names() map[string]string {
+	names := map[string]string{}
+	for _, step := range p {
+		for i, part := range step.Kind.SplitName(step.Name) {
+			names[step.Kind.NameAttributes()[i]] = part
+		}
+	}
+	return names
+}
+
 // Parent returns the path of the parent of the object at p.
 func (p Path) Parent() Path { return p[:len(p)-1] }
 

@@ -52,7 +52,7 @@ func allKinds(k *Kind) (kinds []*Kind) {
 func writeKind(page *strings.Builder, k *Kind) {
 	path := ""
 	for step := k; step != Broker; step = step.Parent {
-		path = "/" + step.Collection + "/{" + step.NameAttribute + "}" + path
+		path = "/" + step.Collection + "/{" + strings.Join(step.NameAttributes(), "},{") + "}" + path
 	}
 	fmt.Fprintf(page, "\n## %s%s\n\n`%s`\n\nName: %s.\n", strings.ToUpper(k.Noun[:1]), k.Noun[1:], path, k.Naming)
 	var rows, fixed []string

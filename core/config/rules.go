@@ -27,13 +27,23 @@ func checkPut(root *Object, path Path, created bool) error {
 	case RESTConsumer:
 		return checkConsumer(o)
 	}
-	if setting, ok := profileSettings[o.Kind]; ok {
-		_, err = vpn.Find(At(ClientProfile, setting.Of(o)))
+	for _, ref := range references {
+		if name := ref.by.Of(o); ref.from == o.Kind && name != DefaultName && err == nil {
+			_, err = vpn.Find(At(ref.to, name))
+		}
 	}
 	return err
 }
 
-var profileSettings = map[*Kind]Setting[string]{ClientUsername: UsernameProfile, DeliveryPoint: DeliveryPointProfile}
+// references are the attributes that name another object of the same VPN, which must exist.
+var references = []struct {
+	from *Kind
+	by   Setting[string]
+	to   *Kind
+}{
+	{ClientUsername, UsernameProfile, ClientProfile}, {ClientUsername, UsernameACL, ACLProfile},
+	{DeliveryPoint, DeliveryPointProfile, ClientProfile}, {DeliveryPoint, DeliveryPointACL, ACLProfile},
+}
 
 func checkPorts(root, vpn *Object) error {
 	for _, service := range Services {
@@ -67,14 +77,16 @@ func checkDelete(root *Object, path Path) error {
 				}
 			}
 		}
-	case (kind == ClientProfile || kind == ClientUsername) && name == DefaultName:
+	case (kind == ClientProfile || kind == ACLProfile || kind == ClientUsername) && name == DefaultName:
 		return errorf(NotAllowed, "the default %s cannot be deleted", kind.Noun)
-	case kind == ClientProfile:
-		for _, k := range VPN.Children {
-			for _, user := range vpn.Children(k) {
-				if setting, ok := profileSettings[k]; ok && setting.Of(user) == name {
-					return errorf(NotAllowed, "%s %q still uses this client profile", k.Noun, user.Name)
-				}
+	}
+	for _, ref := range references {
+		if ref.to != kind {
+			continue
+		}
+		for _, user := range vpn.Children(ref.from) {
+			if ref.by.Of(user) == name {
+				return errorf(NotAllowed, "%s %q still uses this %s", ref.from.Noun, user.Name, kind.Noun)
 			}
 		}
 	}

@@ -21,6 +21,9 @@ type Kind struct {
 	Collection string
 	// NameAttribute is the attribute that holds an object's name, such as "queueName".
 	NameAttribute string
+	// QualifierAttribute is set if a name has two parts. It holds the one before the
+	// first comma, and NameAttribute the rest.
+	QualifierAttribute string
 	// Noun is what messages call such an object.
 	Noun string
 	// Naming says which names are allowed, for documentation.
@@ -37,6 +40,20 @@ func newKind(parent *Kind, noun, collection, nameAttribute string, names rule) *
 	k := &Kind{Collection: collection, NameAttribute: nameAttribute, Noun: noun, Naming: names.doc, Parent: parent, checkName: names.check}
 	parent.Children = append(parent.Children, k)
 	return k
+}
+
+// NameAttributes returns the one or two attributes that an object's name is made of.
+func (k *Kind) NameAttributes() []string {
+	if k.QualifierAttribute != "" {
+		return []string{k.QualifierAttribute, k.NameAttribute}
+	}
+	return []string{k.NameAttribute}
+}
+
+// SplitName returns a name's value for each of NameAttributes.
+func (k *Kind) SplitName(name string) []string {
+	count := len(k.NameAttributes())
+	return append(strings.SplitN(name, ",", count), "")[:count]
 }
 
 // Child returns the kind of the named child collection, or nil.
@@ -75,6 +92,8 @@ type Attribute struct {
 
 	// store checks a string further and returns what is kept of it.
 	store func(string) (string, error)
+	// same, if set, reports whether what was kept stands for a given string.
+	same func(stored, given string) bool
 }
 
 // Threshold is the value of SEMP's event threshold attributes.
@@ -187,6 +206,18 @@ func (a *Attribute) parse(given any) (any, error) {
 		return a.parseText(v)
 	}
 	return value, nil
+}
+
+// parseOver is parse for a value that replaces old. Setting the same password
+// again keeps its hash, and so disconnects nobody.
+func (a *Attribute) parseOver(old, given any) (any, error) {
+	if stored, _ := old.(string); a.same != nil && stored != "" {
+		plain := Attribute{Name: a.Name, Default: "", Max: a.Max}
+		if text, err := plain.parse(given); err == nil && a.same(stored, text.(string)) {
+			return old, nil
+		}
+	}
+	return a.parse(given)
 }
 
 func (a *Attribute) parseText(v string) (any, error) {

@@ -96,7 +96,7 @@ func TestQueueIsAddressedByItsTopic(t *testing.T) {
 		s.broker.CreateQueue("orders/eu", nil)
 		s.broker.CreateQueue("closed", harness.JSON{"ingressEnabled": false})
 		const topic = "_P2P/QUE/orders/eu"
-		snoop := s.subscriber("_P2P/#", 1)
+		snoop := s.subscriber("_P2P/QUE/#", 1)
 		for qos := range byte(3) {
 			s.client().say(topic, qos, "x")
 		}

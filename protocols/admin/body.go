@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"unicode/utf8"
 
 	"sluice/core/config"
@@ -58,13 +59,16 @@ func parseObject(text []byte) (object map[string]json.RawMessage, err error) {
 }
 
 // nameIn returns the name that a POST gives its new object.
-func nameIn(values config.Values, kind *config.Kind) (name string, err error) {
-	raw, given := values[kind.NameAttribute].(json.RawMessage)
-	if !given {
-		return "", missingParameter.with("a new %s needs %s", kind.Noun, kind.NameAttribute)
+func nameIn(values config.Values, kind *config.Kind) (string, error) {
+	parts := kind.NameAttributes()
+	for i, attribute := range parts {
+		raw, given := values[attribute].(json.RawMessage)
+		if !given {
+			return "", missingParameter.with("a new %s needs %s", kind.Noun, attribute)
+		}
+		if json.Unmarshal(raw, &parts[i]) != nil {
+			return "", invalidParameter.with("%s must be a string", attribute)
+		}
 	}
-	if json.Unmarshal(raw, &name) != nil {
-		return "", invalidParameter.with("%s must be a string", kind.NameAttribute)
-	}
-	return name, nil
+	return strings.Join(parts, ","), nil
 }

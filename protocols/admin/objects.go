@@ -139,8 +139,8 @@ type view struct{ data, collections, links attributes }
 func (c *call) view(path config.Path, o *config.Object) (view, error) {
 	uri := origin(c.request) + c.api.base() + "/" + formatPath(path)
 	v := view{data: attributes{}, collections: attributes{}, links: attributes{"uri": uri}}
-	for _, step := range path {
-		v.data[step.Kind.NameAttribute] = step.Name
+	for attribute, name := range path.Names() {
+		v.data[attribute] = name
 	}
 	for _, a := range o.Kind.Attributes {
 		if a.WriteOnly {

@@ -60,7 +60,11 @@ func parseTarget(raw string) (target, error) {
 func formatPath(path config.Path) string {
 	var segments []string
 	for _, step := range path {
-		segments = append(segments, step.Kind.Collection, url.PathEscape(step.Name))
+		parts := step.Kind.SplitName(step.Name)
+		for i := range parts {
+			parts[i] = url.PathEscape(parts[i])
+		}
+		segments = append(segments, step.Kind.Collection, strings.Join(parts, ","))
 	}
 	return strings.Join(segments, "/")
 }

@@ -3,8 +3,6 @@ package amqp
 import (
 	"errors"
 
-	"github.com/nats-io/nuid"
-
 	"sluice/core"
 	"sluice/core/config"
 	"sluice/protocols/amqp/frame"
@@ -44,9 +42,9 @@ func deleteOnClose() frame.Fields {
 }
 
 // createNode makes the node of a dynamic terminus (§3.5.3), and describes it in
-// ours. A temporary topic is only a name that nobody else is given.
+// ours. A temporary topic is only a name to which nobody else can subscribe.
 func (l *link) createNode(kind translate.NodeKind, ours *frame.Terminus) error {
-	c, node := l.session.conn, translate.TemporaryTopic(nuid.Next())
+	c, node := l.session.conn, l.session.conn.client.TemporaryTopic()
 	if kind != translate.TopicNode && kind != translate.TemporaryTopicNode {
 		name, err := c.client.CreateTemporary(config.Queue, "", l.nodeSettings())
 		if err != nil {

@@ -124,7 +124,7 @@ func (c *conn) authenticate() error {
 }
 
 func (c *conn) connect(username, password string) (err error) {
-	c.client, err = c.server.Router.Connect(router.Login{VPN: c.vpn, Username: username, Password: password}, c)
+	c.client, err = c.server.Router.Connect(router.Login{VPN: c.vpn, Username: username, Password: password, Address: c.wire.Address()}, c)
 	return err
 }
 

@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"sluice/core"
 	"sluice/protocols/amqp/frame"
 	"sluice/translate"
 )
@@ -36,13 +35,9 @@ func (l *link) openTarget(theirs *frame.Attach) (*frame.Target, error) {
 	in := newInbound(l, theirs)
 	in.relay, in.capability = ours.Address == "", kind
 	if !in.relay {
-		var err error
-		if in.to = translate.ParseAddress(ours.Address, kind, translate.UnspecifiedNode); in.to.Kind == core.ToQueue {
-			err = l.session.conn.client.EnsureQueue(in.to.Name)
-		} else {
-			err = core.CheckTopic(in.to.Name)
-		}
-		if err != nil {
+		in.to = translate.ParseAddress(ours.Address, kind, translate.UnspecifiedNode)
+		// A dynamic target is often only held, for others to send to.
+		if err := l.session.conn.client.PrepareToSend(in.to); err != nil && !asked.Dynamic {
 			return nil, err
 		}
 	}

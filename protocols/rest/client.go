@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"sluice/core"
+	"sluice/protocols/internal/wire"
 	"sluice/router"
 )
 
@@ -43,7 +44,7 @@ func nameClient(next http.Handler) http.Handler {
 // rather than taken for none. Unlike Request.BasicAuth, it allows a username
 // with no colon after it.
 func loginOf(r *http.Request, vpn string) (router.Login, error) {
-	login := router.Login{VPN: vpn}
+	login := router.Login{VPN: vpn, Address: wire.AddressOf(r.RemoteAddr)}
 	authorization := r.Header.Get("Authorization")
 	if authorization == "" {
 		return login, nil

@@ -47,6 +47,7 @@ func (c *conn) login(login router.Login) error {
 	}
 	login.VPN, login.Priority = cmp.Or(request.VPN, config.DefaultName), int(request.DTOPriority.Value.Local)
 	login.Username, login.Password = c.frame.Credentials.Username, c.frame.Credentials.Password
+	login.Address = c.wire.Address()
 	c.vpn = login.VPN[:min(len(login.VPN), maxNameBytes)]
 	if c.client, err = c.server.Router.Connect(login, c); errors.Is(err, router.ErrBasicDisabled) {
 		return refusalf(frame.BasicAuthShutdown, "%v", err)

@@ -84,7 +84,7 @@ func (p peer) Disconnect(reason error) { p(reason) }
 func (p *point) serve() error {
 	connected, disconnect := context.WithCancelCause(p.ctx)
 	defer disconnect(nil)
-	client, err := p.router.ConnectInternal(p.vpn, p.settings.profile.Name, peer(disconnect))
+	client, err := p.router.ConnectInternal(p.vpn, p.settings.point.Name, peer(disconnect))
 	if err != nil {
 		return err
 	}

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
+	"net/netip"
 
 	"sluice/core"
+	"sluice/core/acl"
 	"sluice/core/config"
 )
 
@@ -16,6 +18,10 @@ type Login struct {
 	// Username may be empty or unknown, and then stands for the VPN's default one.
 	Username string
 	Password string
+	// Address is where the connection comes from.
+	Address netip.Addr
+	// ClientID is that of the session that the client will open, if any.
+	ClientID string
 	// Priority ranks the client for deliver-to-one messages, from 1, the highest
 	// and the default, to 4.
 	Priority int
@@ -37,13 +43,15 @@ func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 		return nil, core.VPNUnavailable
 	}
 	settings := v.settings.Load()
-	user := cmp.Or(settings.Child(config.ClientUsername, login.Username), settings.Child(config.ClientUsername, config.DefaultName))
+	user := usernameFor(settings, login.Username)
 	if err := v.authenticate(settings, user, login.Password); err != nil {
 		return nil, err
 	}
-	c := newClient(v, peer, settings.Child(config.ClientProfile, config.UsernameProfile.Of(user)))
-	c.username, c.ownsEndpoints = user.Name, config.UsernameOwnsEndpoints.Of(user)
-	c.priority, c.service = max(1, min(login.Priority, 4)), login.Service
+	c := &Client{
+		principal: principal{v.account(user), acl.Names{Username: cmp.Or(login.Username, user.Name), ClientID: login.ClientID}},
+		vpn:       v, peer: peer, username: user.Name, address: login.Address, service: login.Service, priority: max(1, min(login.Priority, 4)),
+	}
+	c.credential = passwordCredential{config.UsernamePassword.Of(user), config.VPNAuthType.Of(settings) == "none"}
 	if login.Compressed {
 		if err := c.allows(config.ProfileCompression); err != nil {
 			return nil, err
@@ -52,18 +60,42 @@ func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 	return v.admit(c)
 }
 
-// ConnectInternal admits a client that the operator configured within the
-// broker, such as a REST delivery point. It has a profile and no username.
-func (r *Router) ConnectInternal(vpnName, profileName string, peer Peer) (*Client, error) {
+// ConnectInternal admits a REST delivery point, which has profiles and no username.
+func (r *Router) ConnectInternal(vpnName, deliveryPoint string, peer Peer) (*Client, error) {
 	v := r.vpn(vpnName)
 	if v == nil {
 		return nil, core.VPNUnavailable
 	}
-	profile := v.settings.Load().Child(config.ClientProfile, profileName)
-	if profile == nil {
-		return nil, core.NotAuthorized.With("client profile %q does not exist", profileName)
+	point := v.settings.Load().Child(config.DeliveryPoint, deliveryPoint)
+	if point == nil {
+		return nil, core.NotAuthorized.With("REST delivery point %q does not exist", deliveryPoint)
 	}
-	return v.admit(newClient(v, peer, profile))
+	return v.admit(&Client{principal: principal{account: v.account(point)}, vpn: v, peer: peer})
+}
+
+// credential is how a client proved who it is.
+type credential interface {
+	// withdrawn says why that would no longer do, if it would not.
+	withdrawn(settings, user *config.Object) error
+}
+
+type passwordCredential struct {
+	stored string
+	// unchecked says that the VPN admitted anyone.
+	unchecked bool
+}
+
+func (p passwordCredential) withdrawn(settings, user *config.Object) error {
+	switch {
+	case !config.VPNBasic.Of(settings):
+		return ErrBasicDisabled
+	case config.VPNAuthType.Of(settings) == "none":
+	case p.stored != config.UsernamePassword.Of(user):
+		return core.NotAuthorized.With("the password was changed")
+	case p.unchecked:
+		return core.NotAuthorized.With("the message VPN now checks passwords")
+	}
+	return nil
 }
 
 func (v *vpn) authenticate(settings, user *config.Object, password string) error {
@@ -133,78 +165,22 @@ func (v *vpn) admit(c *Client) (*Client, error) {
 
 // admits says why an authenticated client may not be, or stay, connected.
 func (v *vpn) admits(c *Client) error {
-	settings := v.settings.Load()
-	switch user := settings.Child(config.ClientUsername, c.username); {
+	settings, access := v.settings.Load(), c.access()
+	switch {
 	case v.router.closing.Load():
 		return core.ShuttingDown
 	case v.stopped.Load() || !config.VPNEnabled.Of(settings):
 		return core.VPNUnavailable
 	case c.service != nil && !c.service.Of(settings):
 		return core.VPNUnavailable.With("it does not have %s", c.service.Name)
-	case c.username == "":
-	case user == nil || !config.UsernameEnabled.Of(user) || config.UsernameProfile.Of(user) != c.profile.Name:
-		return core.NotAuthorized.With("the client username was disabled or changed")
-	}
-	return nil
-}
-
-// allows returns an error unless the client's profile has all those flags.
-func (c *Client) allows(flags ...config.Setting[bool]) error {
-	for _, flag := range flags {
-		if !flag.Of(c.profile) {
-			return core.NotAuthorized.With("client profile %q does not have %s", c.profile.Name, flag.Name)
-		}
-	}
-	return nil
-}
-
-// mayPublish authorizes a message.
-func (c *Client) mayPublish(m *core.Message) error {
-	if m.Mode == core.Direct || c.maySendGuaranteed {
+	case c.credential == nil: // a delivery point follows the configuration by itself
 		return nil
+	case !access.enabled:
+		return errAccountGone
+	case usernameFor(settings, c.names.Username).Name != c.account.name:
+		return core.NotAuthorized.With("the name now has a client username of its own")
+	case !access.acl.AllowsAddress(c.address):
+		return core.NotAuthorized.With("the ACL profile does not allow connecting from %s", c.address)
 	}
-	return c.allows(config.ProfileSend)
-}
-
-// maySubscribe authorizes a subscription, which above QoS 0 needs an endpoint of that durability.
-func (c *Client) maySubscribe(sub *Subscription, durable bool) error {
-	if sub.Filter.Share() != "" {
-		if err := c.mayShare(); err != nil {
-			return err
-		}
-	}
-	if sub.QoS > core.AtMostOnce {
-		return cmp.Or(c.allows(config.ProfileReceive), c.mayCreate(durable))
-	}
-	return nil
-}
-
-func (c *Client) mayShare() error {
-	if !config.ProfileShare.Of(c.profile) {
-		return core.SharedSubscriptionsDenied.With("client profile %q does not have %s", c.profile.Name, config.ProfileShare.Name)
-	}
-	return nil
-}
-
-// mayCreate authorizes making an endpoint.
-func (c *Client) mayCreate(durable bool) error {
-	if only := config.ProfileCreateDurability.Of(c.profile); durable && only == config.OnlyNonDurable || !durable && only == config.OnlyDurable {
-		return core.NotAuthorized.With("client profile %q allows creating only %s endpoints", c.profile.Name, only)
-	}
-	return c.allows(config.ProfileCreate)
-}
-
-// needs returns an error unless the client has that right to a configured endpoint.
-func (c *Client) needs(right config.Permission, o *config.Object) error {
-	if has := c.rights(o); has < right {
-		return core.NotAuthorized.With("%s %q has permission %q, and this needs %q", o.Kind.Noun, o.Name, has, right)
-	}
-	return nil
-}
-
-func (c *Client) rights(endpoint *config.Object) config.Permission {
-	if c.ownsEndpoints || c.username != "" && c.username == config.QueueOwner.Of(endpoint) {
-		return config.Delete
-	}
-	return config.PermissionOf(endpoint)
+	return c.credential.withdrawn(settings, access.object)
 }
