@@ -1,6 +1,8 @@
 package translate
 
 import (
+	"slices"
+
 	"sluice/core"
 	"sluice/translate/amqptype"
 )
@@ -66,6 +68,19 @@ func FromAMQP(m *core.Message, sections []byte, settled bool, now core.Millis) (
 		m.Deadline = now.Plus(uint64(header.ttl))
 	}
 	return target, nil
+}
+
+// AMQPFooterLast returns a copy of sections whose footer has others after it, as
+// rhea writes them, with that footer at the end. For any others it returns nil.
+func AMQPFooterLast(sections []byte) []byte {
+	for r := amqptype.NewReader(sections); r.More(); {
+		start := len(sections) - len(r.Rest())
+		isFooter := r.Descriptor().Code == amqptype.Footer
+		if r.Skip(); isFooter && r.More() {
+			return slices.Concat(sections[:start], r.Rest(), sections[start:len(sections)-len(r.Rest())])
+		}
+	}
+	return nil
 }
 
 // mayFollow relies on the sections' descriptors rising in the order of a message.

@@ -115,9 +115,23 @@ func TestDynamicTopicIsANameThatAnyoneCanSendTo(t *testing.T) {
 	if own := receivers[2].Address(); !strings.HasPrefix(made, "#P2P/TTMP/") || !strings.HasPrefix(own, "#P2P/TTMP/") || own == made {
 		t.Fatalf("the addresses are %q and %q", made, own)
 	}
+	_, err := other.session.NewReceiver(patient(t), made, nil)
+	wantCondition(t, err, amqp.ErrCondUnauthorizedAccess)
 	other.send(made, "to both")
 	other.send(receivers[2].Address(), "to one")
 	for i, body := range []string{"to both", "to both", "to one"} {
 		accept(t, receivers[i], body)
 	}
+}
+
+func TestConnectionMayHaveSeveralConsumersOnItsOwnNode(t *testing.T) {
+	b := start(t)
+	c := connect(t, b)
+	address := c.sender("", &amqp.SenderOptions{DynamicAddress: true}).Address()
+	first := c.receiver(address, &amqp.ReceiverOptions{Filters: where("color = 'red'")})
+	second := c.receiver(address, &amqp.ReceiverOptions{Filters: where("color = 'blue'")})
+	connect(t, b).sendColors(address, "blue", "red", "blue")
+	accept(t, first, "red")
+	harness.Check(t, first.Close(patient(t)))
+	accept(t, second, "blue", "blue")
 }

@@ -132,3 +132,16 @@ func TestRefusedPublishIsRejectedWithItsReason(t *testing.T) {
 	p.wantError(expect[*frame.Detach](p).Error, frame.UnauthorizedAccess)
 	equal(t, "the depth", b.Depth("q"), 0)
 }
+
+func TestFooterBeforeTheBodyIsPutAfterIt(t *testing.T) {
+	const footer, body = "\x00\x53\x78\xc1\x01\x00", "\x00\x53\x75\xa0\x01m"
+	p := open(t, start(t, "q"))
+	p.attach(sending(0, "q"))
+	p.wantError(p.outcomeOf(p.delivery(0, []byte(footer+body+footer))).Error, frame.DecodeError)
+	equal(t, "the outcome", p.outcomeOf(p.delivery(0, []byte(footer+body))), accepted)
+	p.attach(receiving(1, "q"))
+	p.send(p.credit(1, 0, 1))
+	if got := string(expect[*frame.Transfer](p).Payload); !strings.HasSuffix(got, body+footer) || strings.Count(got, footer) != 1 {
+		t.Fatalf("the sections are %x", got)
+	}
+}

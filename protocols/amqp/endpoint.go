@@ -25,14 +25,11 @@ type endpoints struct {
 }
 
 // nodeSettings are those of a temporary queue. It lets messages expire, as AMQP
-// expects (§3.2.1), and is its owner's alone. One that is made by a sender, as
-// JMS makes them, has any number of consumers.
-func (l *link) nodeSettings() config.Values {
-	settings := config.Values{config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.NoAccess.String()}
-	if l.role == frame.Receiver {
-		settings[config.QueueAccessType.Name] = config.NonExclusive
+// expects (§3.2.1), and is its owner's alone, who may have several consumers.
+func nodeSettings() config.Values {
+	return config.Values{
+		config.QueueRespectTTL.Name: true, config.QueuePermission.Name: config.NoAccess.String(), config.QueueAccessType.Name: config.NonExclusive,
 	}
-	return settings
 }
 
 // deleteOnClose is the lifetime of every dynamic node, whichever was asked for (§3.5.9).
@@ -46,7 +43,7 @@ func deleteOnClose() frame.Fields {
 func (l *link) createNode(kind translate.NodeKind, ours *frame.Terminus) error {
 	c, node := l.session.conn, l.session.conn.client.TemporaryTopic()
 	if kind != translate.TopicNode && kind != translate.TemporaryTopicNode {
-		name, err := c.client.CreateTemporary(config.Queue, "", l.nodeSettings())
+		name, err := c.client.CreateTemporary(config.Queue, "", nodeSettings())
 		if err != nil {
 			return err
 		}
@@ -58,6 +55,7 @@ func (l *link) createNode(kind translate.NodeKind, ours *frame.Terminus) error {
 
 func (l *link) bindQueue(name string, opts router.BindOptions) (router.Source, error) {
 	c := l.session.conn
+	opts.Alongside = c.nodes[name]
 	source, err := c.client.BindQueue(name, opts)
 	if err == nil && !c.nodes[name] {
 		l.endpoints.consumer = source

@@ -161,7 +161,13 @@ func (in *inbound) parse(m *core.Message, sections []byte) error {
 	if in.current.unsupported != nil {
 		return in.current.unsupported
 	}
-	target, err := translate.FromAMQP(m, sections, in.current.settled, in.link.session.conn.server.Router.Now())
+	now := in.link.session.conn.server.Router.Now()
+	target, err := translate.FromAMQP(m, sections, in.current.settled, now)
+	if err != nil {
+		if ordered := translate.AMQPFooterLast(sections); ordered != nil {
+			target, err = translate.FromAMQP(m, ordered, in.current.settled, now)
+		}
+	}
 	switch {
 	case err != nil:
 		return err
