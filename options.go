@@ -63,6 +63,10 @@ type Options struct {
 	// AdminPassword is that of the management user "admin". If it is empty, one
 	// is generated into the file admin-password in DataDir.
 	AdminPassword string
+	// OutboundAllow and OutboundDeny say which addresses webhooks, token endpoints and
+	// key sets may have. The longest prefix decides. Link-local addresses are denied
+	// unless allowed, and all others allowed unless denied.
+	OutboundAllow, OutboundDeny []netip.Prefix
 	// MQTTKeepAlive, if set, is the Server Keep Alive: MQTT 5 clients that ask
 	// for a longer one, or none, are held to it. It is in whole seconds.
 	MQTTKeepAlive time.Duration

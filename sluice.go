@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"sluice/core/config"
+	"sluice/internal/dial"
 	"sluice/protocols"
 	"sluice/protocols/admin"
 	"sluice/protocols/amqp"
@@ -128,9 +129,10 @@ func (b *Broker) openSpool() (*spool.Spool, error) {
 }
 
 func (b *Broker) serve(store *spool.Spool) error {
-	log := b.opts.Log
+	log, policy := b.opts.Log, dial.Policy{Allow: b.opts.OutboundAllow, Deny: b.opts.OutboundDeny}
 	r, err := router.New(router.Options{
-		Spool: store, Log: log, AllowAnonymous: b.admitsAnonymous(), Content: translate.Content, MayHaveKey: translate.MayHaveGroupID,
+		Spool: store, Log: log, AllowAnonymous: b.admitsAnonymous(), Outbound: policy,
+		Content: translate.Content, MayHaveKey: translate.MayHaveGroupID,
 	})
 	if err != nil {
 		return err

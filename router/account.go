@@ -104,6 +104,7 @@ func (v *vpn) reconcileAccess(before, after *config.Object) {
 	if !relevant {
 		return
 	}
+	v.refreshVerifiers(after)
 	changed := map[*account]bool{}
 	v.accounting.Lock()
 	for _, a := range v.accounts.byName {

@@ -32,6 +32,8 @@ type Client struct {
 	// username owns what the client makes, and is empty for an internal client.
 	username   string
 	credential credential
+	// stopExpiry is set if the credential runs out.
+	stopExpiry func() bool
 	address    netip.Addr
 	priority   int
 	// service is the Login's.
@@ -78,6 +80,9 @@ func (c *Client) CountDiscard(reason core.Reason) { c.vpn.discard(reason) }
 // transactions, and closes its remaining sources, whose unsettled messages count
 // as Failed. Its temporary endpoints linger.
 func (c *Client) Close() {
+	if c.stopExpiry != nil {
+		c.stopExpiry()
+	}
 	for len(c.transactions) > 0 {
 		c.transactions[0].Close()
 	}

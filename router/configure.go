@@ -92,7 +92,7 @@ func (r *Router) reconcileVPN(before, after *config.Object) {
 	}
 	config.Diff(before, after, config.ClientUsername, func(before, _ *config.Object) {
 		if before != nil {
-			v.forgetPassword(before.Name)
+			v.passwords.forget(before.Name)
 		}
 	})
 	r.mu.Lock()

@@ -1,9 +1,7 @@
 package router
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
+	"crypto/x509"
 	"net/netip"
 
 	"sluice/core"
@@ -18,6 +16,12 @@ type Login struct {
 	// Username may be empty or unknown, and then stands for the VPN's default one.
 	Username string
 	Password string
+	// Token is a JWT, which then says who the client is. Password may hold one too.
+	Token string
+	// Certificates are those that the client presented over TLS, not yet verified.
+	// They say who it is if it gives no password, or with ByCertificate.
+	Certificates  []*x509.Certificate
+	ByCertificate bool
 	// Address is where the connection comes from.
 	Address netip.Addr
 	// ClientID is that of the session that the client will open, if any.
@@ -32,32 +36,40 @@ type Login struct {
 	Compressed bool
 }
 
-// ErrBasicDisabled refuses a login by username and password.
-var ErrBasicDisabled = core.NotAuthorized.With("the message VPN has basic authentication disabled")
-
 // Connect authenticates a connection and admits it to its VPN. Every client of
-// every protocol passes through here. It may be slow, when it hashes a password.
+// every protocol passes through here. It may be slow, when it hashes a password
+// or fetches an issuer's keys.
 func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 	v := r.vpn(login.VPN)
 	if v == nil || !config.VPNEnabled.Of(v.settings.Load()) {
 		return nil, core.VPNUnavailable
 	}
-	settings := v.settings.Load()
-	user := usernameFor(settings, login.Username)
-	if err := v.authenticate(settings, user, login.Password); err != nil {
+	who, err := v.authenticate(&login)
+	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		principal: principal{v.account(user), acl.Names{Username: cmp.Or(login.Username, user.Name), ClientID: login.ClientID}},
-		vpn:       v, peer: peer, username: user.Name, address: login.Address, service: login.Service, priority: max(1, min(login.Priority, 4)),
+		principal: principal{v.account(who.user), acl.Names{Username: who.Username, ClientID: login.ClientID}},
+		vpn:       v, peer: peer, username: who.owner, credential: who.credential,
+		address: login.Address, service: login.Service, priority: max(1, min(login.Priority, 4)),
 	}
-	c.credential = passwordCredential{config.UsernamePassword.Of(user), config.VPNAuthType.Of(settings) == "none"}
 	if login.Compressed {
 		if err := c.allows(config.ProfileCompression); err != nil {
 			return nil, err
 		}
 	}
-	return v.admit(c)
+	if c, err = v.admit(c); err == nil && !who.Until.IsZero() {
+		c.stopExpiry = r.opts.Clock.AfterFunc(who.Until.Sub(r.opts.Clock.Now()), func() {
+			peer.Disconnect(core.NotAuthorized.With("the client's token or certificate has expired"))
+		})
+	}
+	return c, err
+}
+
+// AcceptsCertificates reports whether clients of the named VPN may log in with one.
+func (r *Router) AcceptsCertificates(vpn string) bool {
+	o := r.Config().Child(config.VPN, vpn)
+	return o != nil && config.VPNCert.Of(o)
 }
 
 // ConnectInternal admits a REST delivery point, which has profiles and no username.
@@ -71,81 +83,6 @@ func (r *Router) ConnectInternal(vpnName, deliveryPoint string, peer Peer) (*Cli
 		return nil, core.NotAuthorized.With("REST delivery point %q does not exist", deliveryPoint)
 	}
 	return v.admit(&Client{principal: principal{account: v.account(point)}, vpn: v, peer: peer})
-}
-
-// credential is how a client proved who it is.
-type credential interface {
-	// withdrawn says why that would no longer do, if it would not.
-	withdrawn(settings, user *config.Object) error
-}
-
-type passwordCredential struct {
-	stored string
-	// unchecked says that the VPN admitted anyone.
-	unchecked bool
-}
-
-func (p passwordCredential) withdrawn(settings, user *config.Object) error {
-	switch {
-	case !config.VPNBasic.Of(settings):
-		return ErrBasicDisabled
-	case config.VPNAuthType.Of(settings) == "none":
-	case p.stored != config.UsernamePassword.Of(user):
-		return core.NotAuthorized.With("the password was changed")
-	case p.unchecked:
-		return core.NotAuthorized.With("the message VPN now checks passwords")
-	}
-	return nil
-}
-
-func (v *vpn) authenticate(settings, user *config.Object, password string) error {
-	stored := config.UsernamePassword.Of(user)
-	switch {
-	case !config.VPNBasic.Of(settings):
-		return ErrBasicDisabled
-	case !config.UsernameEnabled.Of(user):
-		return core.BadCredentials
-	case config.VPNAuthType.Of(settings) == "none", stored == "" && v.router.opts.AllowAnonymous:
-		return nil
-	case stored == "" || !v.checkPassword(user.Name, stored, password):
-		return core.BadCredentials
-	}
-	return nil
-}
-
-// checkedPassword is a quick digest of a password that matched, with the stored
-// hash that it matched. There is at most one per client username.
-type checkedPassword [sha256.Size]byte
-
-func (v *vpn) checkPassword(username, stored, password string) bool {
-	digest := checkedPassword(sha256.Sum256([]byte(stored + password)))
-	known := func() bool {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		checked := v.passwords[username]
-		return subtle.ConstantTimeCompare(checked[:], digest[:]) == 1
-	}
-	if known() {
-		return true
-	}
-	v.router.hashing <- struct{}{}
-	defer func() { <-v.router.hashing }()
-	if known() { // a fleet that shares a username tends to connect all at once
-		return true
-	}
-	if !config.PasswordMatches(stored, password) {
-		return false
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.passwords[username] = digest
-	return true
-}
-
-func (v *vpn) forgetPassword(username string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	delete(v.passwords, username)
 }
 
 // admit checks under the lock that a change of configuration also takes, so that
@@ -182,5 +119,5 @@ func (v *vpn) admits(c *Client) error {
 	case !access.acl.AllowsAddress(c.address):
 		return core.NotAuthorized.With("the ACL profile does not allow connecting from %s", c.address)
 	}
-	return c.credential.withdrawn(settings, access.object)
+	return c.credential.withdrawn(v.verifiers.Load(), access.object, v.router.opts.Clock.Now())
 }

@@ -26,6 +26,7 @@ import (
 
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/internal/dial"
 	"sluice/spool"
 	"sluice/spool/state"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	Log   zerolog.Logger
 	// AllowAnonymous admits client usernames that have no password.
 	AllowAnonymous bool
+	// Outbound says which addresses the configuration may have the broker dial.
+	Outbound dial.Policy
 	// Clock is the system's if nil.
 	Clock Clock
 	// Content decodes a message of any format, for selectors and partition keys.
@@ -98,6 +101,9 @@ func New(opts Options) (*Router, error) {
 	}
 	return r, nil
 }
+
+// Outbound is the policy for all that the broker dials.
+func (r *Router) Outbound() dial.Policy { return r.opts.Outbound }
 
 // Now is the time by the router's clock, for adapters to fix and report lifetimes.
 func (r *Router) Now() core.Millis { return core.MillisOf(r.opts.Clock.Now()) }

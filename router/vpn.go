@@ -26,6 +26,8 @@ type vpn struct {
 	retaining    sync.Mutex
 	lastRetained spool.Ticket
 
+	verifiers  atomic.Pointer[verifiers]
+	passwords  *passwords
 	accounting sync.Mutex
 	accounts   accounts
 
@@ -37,7 +39,6 @@ type vpn struct {
 	clients       map[*Client]struct{}
 	sessions      map[string]*session // by client id
 	groups        map[string]*group   // by the filter's key
-	passwords     map[string]checkedPassword
 	retainedSweep alarm
 	// idleSeries are by username, and idled counts all that ever were.
 	idleSeries map[string]map[state.SeriesID]idleSeries
@@ -56,7 +57,7 @@ func newVPN(r *Router, id state.VPNID, name string) *vpn {
 	v := &vpn{
 		router: r, id: id, name: name,
 		clients: map[*Client]struct{}{}, sessions: map[string]*session{}, groups: map[string]*group{},
-		passwords: map[string]checkedPassword{}, names: map[string]*Client{}, sharedTopics: map[string]*sharedTopic{},
+		passwords: newPasswords(r), names: map[string]*Client{}, sharedTopics: map[string]*sharedTopic{},
 		idleSeries: map[string]map[state.SeriesID]idleSeries{},
 	}
 	v.routes.configured = map[endpointName]*queue{}

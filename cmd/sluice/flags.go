@@ -60,3 +60,23 @@ func (f secondsFlag) Set(text string) (err error) {
 	*f.duration, err = time.ParseDuration(text)
 	return err
 }
+
+// networksFlag is a list, separated by commas or spaces, that grows if it is repeated.
+type networksFlag struct{ networks *[]netip.Prefix }
+
+func (f networksFlag) Type() string   { return "networks" }
+func (f networksFlag) String() string { return "" }
+
+func (f networksFlag) Set(text string) error {
+	for each := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		network, err := netip.ParsePrefix(each)
+		if address, notBare := netip.ParseAddr(each); notBare == nil {
+			network, err = address.Unmap().Prefix(address.Unmap().BitLen())
+		}
+		if err != nil || network.Addr().Is4In6() {
+			return errors.New("want networks such as 10.0.0.0/8, or single addresses; names are not allowed")
+		}
+		*f.networks = append(*f.networks, network)
+	}
+	return nil
+}

@@ -61,6 +61,8 @@ that, is generated into the file admin-password in the data folder.`,
 		f.Var(portFlag{opts.Ports, port.service}, port.name, "port for "+string(port.service))
 	}
 	f.BoolVar(&opts.AllowAnonymous, "allow-anonymous", false, "admit clients without a password on an address that is not loopback")
+	f.Var(networksFlag{&opts.OutboundAllow}, "outbound-allow", "networks that webhook, token and key URLs may reach in spite of a wider denial; link-local ones are denied by default")
+	f.Var(networksFlag{&opts.OutboundDeny}, "outbound-deny", "networks that they may not reach, such as 10.0.0.0/8,127.0.0.0/8")
 	f.Var(secondsFlag{&opts.MQTTKeepAlive}, "mqtt-keep-alive", "longest keep-alive of an MQTT 5 client, such as 60 or 2m; 0 leaves it to the client")
 	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&logFormat, "log-format", "text", "text or json")

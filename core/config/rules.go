@@ -1,5 +1,7 @@
 package config
 
+import "cmp"
+
 // The rules in this file span attributes or objects.
 
 // checkPut checks a configuration in which the object at path was just written.
@@ -11,7 +13,9 @@ func checkPut(root *Object, path Path, created bool) error {
 	}
 	switch o.Kind {
 	case VPN:
-		return checkPorts(root, o)
+		return cmp.Or(checkPorts(root, o), checkCertificateLogin(o))
+	case OAuthProfile:
+		return checkOAuthProfile(o)
 	case Queue, TopicEndpoint:
 		if limit := VPNMaxEndpoints.Of(vpn); created && int64(len(vpn.Children(Queue))+len(vpn.Children(TopicEndpoint))) > limit {
 			return errorf(TooMany, "the message VPN has reached its %s of %d", VPNMaxEndpoints.Name, limit)

@@ -50,7 +50,7 @@ func init() {
 	VPN.fixed("default", "authenticationBasicProfileName")
 	VPN.fixed("internal", "authorizationType")
 	VPN.fixed("messaging", "serviceRestMode")
-	VPN.fixed(false, "authenticationClientCertEnabled", "authenticationOauthEnabled", "jndiEnabled", "dmrEnabled")
+	VPN.fixed(false, "jndiEnabled", "dmrEnabled")
 	VPN.fixed(true, "serviceSmfTlsEnabled", "serviceWebTlsEnabled")
 	VPN.fixed(-1, "mqttRetainMaxMemory")
 	VPN.fixed(1000, "maxEgressFlowCount", "maxIngressFlowCount")

@@ -59,7 +59,10 @@ func TestTheSummarySaysWhatListensWhere(t *testing.T) {
 			listening[event.Service] = event.Address
 		}
 	}
-	want := map[string]string{"MQTT": b.MQTT, "MQTT over WebSocket": b.WebSocket, "AMQP": b.AMQP, "REST": b.REST, "management": b.Admin}
+	want := map[string]string{
+		"SMF": b.SMF, "compressed SMF": b.SMFCompressed, "SMF over WebSocket": b.SMFWebSocket, "AMQP over WebSocket": b.AMQPWebSocket,
+		"MQTT": b.MQTT, "MQTT over WebSocket": b.WebSocket, "AMQP": b.AMQP, "REST": b.REST, "management": b.Admin,
+	}
 	if fmt.Sprint(listening) != fmt.Sprint(want) || strings.Contains(b.Output(), harness.AdminPassword) {
 		t.Errorf("want %v and no password in:\n%s", want, b.Output())
 	}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ const (
 
 const (
 	mechanismPlain     = "PLAIN"
+	mechanismExternal  = "EXTERNAL"
 	mechanismAnonymous = "ANONYMOUS"
 	// maxLoggedIDBytes is how much of a container id goes into the log.
 	maxLoggedIDBytes = 256
@@ -46,7 +48,7 @@ func (c *conn) login() error {
 			return err
 		}
 	} else {
-		refusal = c.connect("", "")
+		refusal = c.connect(router.Login{})
 	}
 
 	c.stage = awaitingOpen
@@ -93,15 +95,21 @@ func expect[T frame.Body](c *conn, layer frame.Type, name string) (T, error) {
 // authenticate runs the SASL exchange up to its outcome (§5.3.2).
 func (c *conn) authenticate() error {
 	c.stage = authenticating
-	c.reply(0, &frame.SASLMechanisms{Mechanisms: []string{mechanismPlain, mechanismAnonymous}})
+	offered := []string{mechanismPlain, mechanismAnonymous}
+	if len(c.wire.Certificates()) > 0 && c.server.Router.AcceptsCertificates(c.vpn) {
+		offered = slices.Insert(offered, 0, mechanismExternal)
+	}
+	c.reply(0, &frame.SASLMechanisms{Mechanisms: offered})
 	choice, err := expect[*frame.SASLInit](c, frame.SASL, "sasl-init")
 	switch {
 	case err != nil:
 		return err
 	case choice.Mechanism == mechanismAnonymous:
-		return c.connect("", "")
-	case choice.Mechanism != mechanismPlain:
+		return c.connect(router.Login{})
+	case !slices.Contains(offered, choice.Mechanism):
 		return core.BadCredentials.With("SASL mechanism %.32q was not offered", choice.Mechanism)
+	case choice.Mechanism == mechanismExternal: // the certificate says who it is, whomever it asks to act as
+		return c.connect(router.Login{ByCertificate: true})
 	}
 	message := choice.InitialResponse
 	if message == nil { // RFC 4422 §5, item 2a
@@ -120,11 +128,12 @@ func (c *conn) authenticate() error {
 	case parts[0] != "" && parts[0] != parts[1]:
 		return core.NotAuthorized.With("a client cannot act as another")
 	}
-	return c.connect(parts[1], parts[2])
+	return c.connect(router.Login{Username: parts[1], Password: parts[2]})
 }
 
-func (c *conn) connect(username, password string) (err error) {
-	c.client, err = c.server.Router.Connect(router.Login{VPN: c.vpn, Username: username, Password: password, Address: c.wire.Address()}, c)
+func (c *conn) connect(login router.Login) (err error) {
+	login.VPN, login.Address, login.Certificates = c.vpn, c.wire.Address(), c.wire.Certificates()
+	c.client, err = c.server.Router.Connect(login, c)
 	return err
 }
 

@@ -25,8 +25,8 @@ import (
 // Limits of a connection.
 const (
 	// maxLoginFrameBytes holds until the client's open. The standard's 512 bytes
-	// are tight for an open with a few properties.
-	maxLoginFrameBytes = 8 << 10
+	// are tight for an open with a few properties, and a password may be a token.
+	maxLoginFrameBytes = 20 << 10
 	maxFrameBytes      = 256 << 10
 	maxMessageBytes    = core.MaxDirectMessageBytes
 	maxSessions        = 1024

@@ -32,7 +32,10 @@ func (c *conn) connect() error {
 	if !c.fits(properties) {
 		return violation(packet.ImplementationSpecificError, "Maximum Packet Size leaves no room for a CONNACK")
 	}
-	login := router.Login{VPN: c.vpn, Username: hello.Username, Password: string(hello.Password), Address: c.wire.Address(), ClientID: c.clientID}
+	login := router.Login{
+		VPN: c.vpn, Username: hello.Username, Password: string(hello.Password), ClientID: c.clientID,
+		Address: c.wire.Address(), Certificates: c.wire.Certificates(),
+	}
 	if c.client, err = c.server.Router.Connect(login, c); err != nil {
 		return err
 	}

@@ -45,15 +45,21 @@ func nameClient(next http.Handler) http.Handler {
 // with no colon after it.
 func loginOf(r *http.Request, vpn string) (router.Login, error) {
 	login := router.Login{VPN: vpn, Address: wire.AddressOf(r.RemoteAddr)}
+	if r.TLS != nil {
+		login.Certificates = r.TLS.PeerCertificates
+	}
 	authorization := r.Header.Get("Authorization")
 	if authorization == "" {
 		return login, nil
 	}
 	scheme, encoded, _ := strings.Cut(authorization, " ")
-	if !strings.EqualFold(scheme, "Basic") {
-		return login, core.BadCredentials.With("only Basic authentication is supported")
+	if encoded = strings.TrimLeft(encoded, " "); strings.EqualFold(scheme, "Bearer") && encoded != "" {
+		login.Token = encoded
+		return login, nil
+	} else if !strings.EqualFold(scheme, "Basic") {
+		return login, core.BadCredentials.With("the authorization is neither Basic nor Bearer with a token")
 	}
-	credentials, err := base64.StdEncoding.DecodeString(strings.TrimLeft(encoded, " "))
+	credentials, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return login, core.BadCredentials.With("the credentials are not base64")
 	}

@@ -38,19 +38,20 @@ func (c *conn) login(login router.Login) error {
 		return errUnknownItem
 	case c.frame.Protocol != frame.ProtocolClientCtrl || request.Type != frame.Login:
 		return errNoLogin
-	case request.AuthScheme == frame.AuthCertificate:
-		return refusalf(frame.CertificateAuthShutdown, "log in with a username and password")
-	case request.AuthScheme != frame.AuthBasic:
+	case request.AuthScheme != frame.AuthBasic && request.AuthScheme != frame.AuthCertificate && request.AuthScheme != frame.AuthOAuth:
 		return notImplemented("this authentication scheme")
 	case request.XA:
 		return notImplemented("XA transactions")
 	}
 	login.VPN, login.Priority = cmp.Or(request.VPN, config.DefaultName), int(request.DTOPriority.Value.Local)
-	login.Username, login.Password = c.frame.Credentials.Username, c.frame.Credentials.Password
-	login.Address = c.wire.Address()
+	if err := c.present(&login, request.AuthScheme); err != nil {
+		return err
+	}
 	c.vpn = login.VPN[:min(len(login.VPN), maxNameBytes)]
 	if c.client, err = c.server.Router.Connect(login, c); errors.Is(err, router.ErrBasicDisabled) {
 		return refusalf(frame.BasicAuthShutdown, "%v", err)
+	} else if errors.Is(err, router.ErrCertificateDisabled) {
+		return refusalf(frame.CertificateAuthShutdown, "%v", err)
 	} else if err != nil {
 		return err
 	}
@@ -58,6 +59,23 @@ func (c *conn) login(login router.Login) error {
 		return err
 	}
 	c.welcome(&request)
+	return nil
+}
+
+// present adds the credentials of a scheme to a login.
+func (c *conn) present(login *router.Login, scheme frame.AuthScheme) error {
+	given := &c.frame.Credentials
+	login.Address, login.Certificates = c.wire.Address(), c.wire.Certificates()
+	switch scheme {
+	case frame.AuthCertificate:
+		login.ByCertificate = true
+	case frame.AuthOAuth:
+		if login.Token = cmp.Or(given.OAuthAccessToken, given.OIDCIDToken); login.Token == "" {
+			return core.BadCredentials.With("the login has no token")
+		}
+	default:
+		login.Username, login.Password = given.Username, given.Password
+	}
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,15 +53,6 @@ func NewConn(socket net.Conn) *Conn {
 
 // RemoteAddr is the peer's address.
 func (c *Conn) RemoteAddr() net.Addr { return c.socket.RemoteAddr() }
-
-// Address is the peer's IP address, and not valid if it has none.
-func (c *Conn) Address() netip.Addr { return AddressOf(c.RemoteAddr().String()) }
-
-// AddressOf is Conn.Address for a remote address as net/http gives it.
-func AddressOf(hostPort string) netip.Addr {
-	address, _ := netip.ParseAddrPort(hostPort)
-	return address.Addr()
-}
 
 // Interrupt makes Fill return cause, now or when it is next called, so that the
 // reader ends the connection. The first cause wins. It never blocks.

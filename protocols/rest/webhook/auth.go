@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 
 	"sluice/core/config"
+	"sluice/internal/dial"
 )
 
 // credentials are the header, if any, with which a REST consumer's requests authenticate.
@@ -15,14 +16,14 @@ type credentials struct {
 	tokens *tokens
 }
 
-func credentialsOf(consumer *config.Object) credentials {
+func credentialsOf(consumer *config.Object, policy dial.Policy) credentials {
 	switch config.ConsumerAuthScheme.Of(consumer) {
 	case config.AuthBasic:
 		return credentials{header: "Authorization", value: basic(config.ConsumerUsername.Of(consumer), config.ConsumerPassword.Of(consumer))}
 	case config.AuthHeader:
 		return credentials{header: config.ConsumerHeaderName.Of(consumer), value: config.ConsumerHeaderValue.Of(consumer)}
 	case config.AuthOAuth:
-		return credentials{header: "Authorization", tokens: newTokens(issuerOf(consumer).fetch)}
+		return credentials{header: "Authorization", tokens: newTokens(issuerOf(consumer, policy).fetch)}
 	}
 	return credentials{}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/core/config"
+	"sluice/internal/dial"
 	"sluice/router"
 )
 
@@ -36,10 +37,10 @@ type consumer struct {
 	unreachable bool
 }
 
-func newConsumer(o *config.Object, log zerolog.Logger) *consumer {
+func newConsumer(o *config.Object, policy dial.Policy, log zerolog.Logger) *consumer {
 	log = log.With().Str("consumer", o.Name).Logger().Sample(&zerolog.BurstSampler{Burst: 4, Period: logInterval})
 	return &consumer{
-		name: o.Name, endpoint: newEndpoint(o), connections: int(config.ConsumerConnections.Of(o)),
+		name: o.Name, endpoint: newEndpoint(o, policy), connections: int(config.ConsumerConnections.Of(o)),
 		retryDelay: seconds(config.ConsumerRetryDelay.Of(o)), health: health{log: log, up: true},
 	}
 }

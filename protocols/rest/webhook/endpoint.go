@@ -16,6 +16,7 @@ import (
 
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/internal/dial"
 	"sluice/protocols/rest/internal/rawheader"
 	"sluice/router"
 )
@@ -28,6 +29,7 @@ type endpoint struct {
 	timeout                 time.Duration
 	rejected                config.StatusCodes
 	credentials             credentials
+	policy                  dial.Policy
 	// tls is nil for plain HTTP.
 	tls       *tls.Config
 	transport *http.Transport
@@ -38,12 +40,12 @@ type endpoint struct {
 
 func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
 
-func newEndpoint(o *config.Object) *endpoint {
+func newEndpoint(o *config.Object, policy dial.Policy) *endpoint {
 	e := &endpoint{
 		method: strings.ToUpper(config.ConsumerMethod.Of(o)), scheme: "http",
 		address: net.JoinHostPort(config.ConsumerHost.Of(o), strconv.FormatInt(config.ConsumerPort.Of(o), 10)),
 		timeout: seconds(config.ConsumerTimeout.Of(o)), rejected: config.RejectedStatusCodes(o),
-		credentials: credentialsOf(o), transport: newTransport(),
+		credentials: credentialsOf(o, policy), policy: policy, transport: policy.Transport(),
 	}
 	if config.ConsumerTLS.Of(o) {
 		e.scheme, e.tls = "https", trustOf(o)
@@ -62,7 +64,7 @@ func newEndpoint(o *config.Object) *endpoint {
 
 // connect does the TLS handshake itself, as a reply's header names are read above that.
 func (e *endpoint) connect(ctx context.Context, network, address string) (net.Conn, error) {
-	c, err := dial(ctx, network, address)
+	c, err := e.policy.Dial(ctx, network, address)
 	if err == nil && e.tls != nil {
 		c, err = secure(ctx, c, e.tls)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sluice/core/config"
+	"sluice/internal/dial"
 )
 
 const (
@@ -82,13 +83,13 @@ type issuer struct {
 	transport                *http.Transport
 }
 
-func issuerOf(o *config.Object) *issuer {
+func issuerOf(o *config.Object, policy dial.Policy) *issuer {
 	form := url.Values{"grant_type": {"client_credentials"}}
 	if scope := config.ConsumerScope.Of(o); scope != "" {
 		form.Set("scope", scope)
 	}
 	i := &issuer{
-		url: config.ConsumerTokenURL.Of(o), form: form.Encode(), transport: newTransport(),
+		url: config.ConsumerTokenURL.Of(o), form: form.Encode(), transport: policy.Transport(),
 		authorization: basic(url.QueryEscape(config.ConsumerClientID.Of(o)), url.QueryEscape(config.ConsumerClientSecret.Of(o))), // §2.3.1
 		defaultLife:   seconds(config.ConsumerTokenLife.Of(o)), timeout: seconds(config.ConsumerTimeout.Of(o)),
 	}

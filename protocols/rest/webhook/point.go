@@ -52,7 +52,7 @@ func newPoint(r *router.Router, vpn string, s settings, log zerolog.Logger) *poi
 	}
 	for _, o := range s.point.Children(config.RESTConsumer) {
 		if config.ConsumerEnabled.Of(o) {
-			p.consumers = append(p.consumers, newConsumer(o, log))
+			p.consumers = append(p.consumers, newConsumer(o, p.router.Outbound(), log))
 		}
 	}
 	return p

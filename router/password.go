@@ -1,0 +1,76 @@
+package router
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"sync"
+
+	"sluice/core"
+	"sluice/core/config"
+)
+
+// maxHashWaiters is how many of a VPN's logins may wait for a slow hash, which
+// takes some 25 ms. More are told that the broker is busy.
+const maxHashWaiters = 256
+
+// passwords checks a VPN's.
+type passwords struct {
+	// waiting bounds the logins in check. turns bounds those of them that compete
+	// with other VPNs' for Router.hashing, so that a storm holds up only its own.
+	waiting, turns chan struct{}
+
+	mu sync.Mutex
+	// matched has, for each client username, a quick digest of the last password
+	// that matched, with the stored hash that it matched.
+	matched map[string][sha256.Size]byte
+}
+
+func newPasswords(r *Router) *passwords {
+	return &passwords{
+		waiting: make(chan struct{}, maxHashWaiters), turns: make(chan struct{}, cap(r.hashing)),
+		matched: map[string][sha256.Size]byte{},
+	}
+}
+
+func (p *passwords) check(r *Router, user *config.Object, password string) error {
+	stored := config.UsernamePassword.Of(user)
+	digest := sha256.Sum256([]byte(stored + password))
+	if p.knows(user.Name, digest) {
+		return nil
+	}
+	select {
+	case p.waiting <- struct{}{}:
+		defer func() { <-p.waiting }()
+	default:
+		return core.Busy.With("%d logins are waiting for their passwords to be checked; try again", maxHashWaiters)
+	}
+	p.turns <- struct{}{}
+	defer func() { <-p.turns }()
+	if p.knows(user.Name, digest) { // a fleet that shares a username tends to connect all at once
+		return nil
+	} else if r.closing.Load() {
+		return core.ShuttingDown
+	}
+	r.hashing <- struct{}{}
+	defer func() { <-r.hashing }()
+	if !config.PasswordMatches(stored, password) {
+		return core.BadCredentials
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.matched[user.Name] = digest
+	return nil
+}
+
+func (p *passwords) knows(username string, digest [sha256.Size]byte) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	matched := p.matched[username]
+	return subtle.ConstantTimeCompare(matched[:], digest[:]) == 1
+}
+
+func (p *passwords) forget(username string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.matched, username)
+}
