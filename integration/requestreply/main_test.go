@@ -41,7 +41,7 @@ var names atomic.Int64
 func uniqueName() string { return fmt.Sprint("n", names.Add(1)) }
 
 func newRoute(t *testing.T, b *harness.Broker, guaranteed bool) *route {
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience) // t's own ends before the clients close
 	t.Cleanup(cancel)
 	return &route{Broker: b, t: t, ctx: ctx, name: uniqueName(), guaranteed: guaranteed}
 }

@@ -14,8 +14,11 @@ import (
 )
 
 var (
-	requesters = map[string]requester{"MQTT": askOverMQTT, "AMQP": askOverAMQP, "REST": askOverREST, "REST with a reply queue": askOverRESTWithAQueue}
-	responders = map[string]responder{"MQTT": answerOverMQTT, "AMQP": answerOverAMQP, "REST": answerOverREST}
+	requesters = map[string]requester{
+		"SMF": askOverSMF, "MQTT": askOverMQTT, "AMQP": askOverAMQP, "REST": askOverREST,
+		"SMF with a reply queue": askOverSMFWithAQueue, "REST with a reply queue": askOverRESTWithAQueue,
+	}
+	responders = map[string]responder{"SMF": answerOverSMF, "MQTT": answerOverMQTT, "AMQP": answerOverAMQP, "REST": answerOverREST}
 )
 
 // expectAnswer is for any goroutine.
