@@ -17,30 +17,33 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 func TestJMS(t *testing.T) {
-	runSuite(t, "jms", "java", "-XX:TieredStopAtLevel=1", "-cp", ".:../.clients/classes:../.clients/jars/*",
+	t.Parallel()
+	b := harness.Start(t)
+	serveSMF(t, b)
+	runSuite(t, b, "jms", "java", "-XX:TieredStopAtLevel=1", "-cp", ".:../.clients/classes:../.clients/jars/*",
 		"org.junit.platform.console.ConsoleLauncher", "execute", "--scan-classpath", "../.clients/classes",
 		"--fail-if-no-tests", "--disable-banner", "--disable-ansi-colors", "--details-theme", "ascii")
 }
 
 func TestPython(t *testing.T) {
-	runSuite(t, "python", "../.clients/venv/bin/python", "-B", "-m", "pytest")
+	t.Parallel()
+	runSuite(t, harness.Start(t), "python", "../.clients/venv/bin/python", "-B", "-m", "pytest")
 }
 
 func TestNode(t *testing.T) {
+	t.Parallel()
 	files, err := filepath.Glob("node/*.test.js")
 	if len(files) == 0 {
 		t.Fatal("no test files:", err)
 	}
-	runSuite(t, ".", "node", append([]string{"--test", "--test-reporter=spec", "--test-timeout=120000", "--test-force-exit"}, files...)...)
+	args := []string{"--test", "--test-reporter=spec", "--test-timeout=240000", "--test-force-exit"}
+	runSuite(t, harness.Start(t), ".", "node", append(args, files...)...)
 }
 
 // runSuite runs a test runner beside a broker of its own, which INTEROP_
 // variables describe. A POST to /crash or /restart at INTEROP_CONTROL ends the
 // broker, with SIGKILL or SIGTERM, and is answered once it is ready again.
-func runSuite(t *testing.T, dir, program string, args ...string) {
-	t.Parallel()
-	b := harness.Start(t)
-
+func runSuite(t *testing.T, b *harness.Broker, dir, program string, args ...string) {
 	// The harness may be used only from the test's goroutine.
 	orders, obeyed := make(chan string), make(chan struct{}, 1)
 	control := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -59,6 +59,22 @@ for (const [transport, options] of Object.entries(transports)) {
       assert.equal(bare(received), bare(sent));
     });
 
+    // rhea writes it before the body, against the standard's order.
+    scenario('a footer', async ({ connection, queue, sender }) => {
+      await send(sender, { body: 'a', footer: { 'x-opt-seal': 7 } });
+      const { message } = await (await openReceiver(connection, queue)).take();
+      assert.deepEqual([message.body, message.footer], ['a', { 'x-opt-seal': 7 }]);
+    });
+
+    scenario('no-local', async ({ t, connection }) => {
+      const topic = `topic://${name()}`;
+      const filter = { 'no-local': types.wrap_described([], 'apache.org:no-local-filter:list') };
+      const receiver = await openReceiver(connection, { address: topic, filter });
+      await send(await openSender(connection, topic), { body: 'own' });
+      await send(await openSender(await connect(t, options), topic), { body: 'foreign' });
+      assert.equal((await receiver.take()).message.body, 'foreign');
+    });
+
     scenario('a message of many frames', async ({ t, queue, sender }) => {
       const body = Array.from({ length: 200_000 }, (_, i) => i).join();
       await send(sender, { body });
