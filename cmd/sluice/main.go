@@ -1,4 +1,4 @@
-// Command sluice runs and measures the Sluice event broker.
+// Command sluice runs the Sluice event broker, exchanges messages with it, and measures it.
 package main
 
 import (
@@ -9,21 +9,23 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"sluice/cmd/sluice/internal/pubsub"
 )
 
 func main() {
-	if err := newRootCommand().Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "sluice:", err)
-		os.Exit(1)
+	if cmd, err := newRootCommand().ExecuteC(); err != nil {
+		fmt.Fprintln(os.Stderr, "sluice:", pubsub.Harmless(err.Error()))
+		os.Exit(exitCode(cmd, err))
 	}
 }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sluice",
-		Short: "An event broker for MQTT, AMQP 1.0 and REST that syncs before every acknowledgement",
-		Long: `Sluice is an event broker for MQTT, AMQP 1.0 and REST that syncs before every
-acknowledgement.
+		Short: "An event broker for SMF, MQTT, AMQP 1.0 and REST that syncs before every acknowledgement",
+		Long: `Sluice is an event broker for SMF, MQTT, AMQP 1.0 and REST that syncs before
+every acknowledgement.
 
 Every flag has a variable: SLUICE_MQTT_PORT sets --mqtt-port, unless the flag is
 given too.`,
@@ -34,16 +36,17 @@ given too.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newBenchCommand(), newJNDICommand())
+	root.AddCommand(newServeCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand())
 	return root
 }
 
 // readVariables gives each flag that is not on the command line the value of its
-// variable. An empty variable counts as not set.
+// variable. An empty variable counts as not set, and one from a file with Windows
+// line endings loses its CR.
 func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "SLUICE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed {
+		if value := strings.TrimSuffix(os.Getenv(name), "\r"); value != "" && !flag.Changed {
 			if invalid := flags.Set(flag.Name, value); invalid != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, invalid))
 			}

@@ -1,0 +1,193 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/Azure/go-amqp"
+
+	"sluice/core"
+	"sluice/translate"
+)
+
+// amqp10 is AMQP 1.0. It sends over the anonymous relay.
+type amqp10 struct{}
+
+type amqpConn struct {
+	conn       *amqp.Conn
+	session    *amqp.Session
+	sender     *amqp.Sender
+	sentDirect bool
+
+	receiver *amqp.Receiver
+	source   Source
+	// granted is all the credit given so far, and received what has used it.
+	granted, received int
+	// held was received and is not yet acknowledged.
+	held *amqp.Message
+}
+
+func (amqp10) dial(ctx context.Context, b *Broker) (Conn, error) {
+	socket, err := b.dialSocket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	options := &amqp.ConnOptions{HostName: b.urls[0].Hostname(), SASLType: amqp.SASLTypeAnonymous()}
+	if b.username != "" || b.password != "" {
+		options.SASLType = amqp.SASLTypePlain(b.username, b.password)
+	}
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	c := new(amqpConn)
+	if c.conn, err = amqp.NewConn(ctx, socket, options); err == nil {
+		c.session, err = c.conn.NewSession(ctx, nil)
+	}
+	if err != nil {
+		_ = socket.Close()
+		// The library has only text for the outcome of SASL.
+		if strings.Contains(err.Error(), "auth failed") {
+			return nil, Refused.Errorf("the login was refused: %w", err)
+		}
+		return nil, amqpFailure(ctx, err)
+	}
+	return c, nil
+}
+
+func amqpFailure(ctx context.Context, err error) error {
+	remote, ok := errors.AsType[*amqp.Error](err)
+	if !ok || remote == nil {
+		return lost(ctx, err)
+	}
+	kind := Refused
+	if remote.Condition == amqp.ErrCondConnectionForced {
+		kind = Unreachable
+	}
+	return kind.Errorf("%s (%s)", remote.Description, remote.Condition)
+}
+
+func (c *amqpConn) Publish(ctx context.Context, m *Message) (_ Confirm, err error) {
+	if c.sender == nil {
+		if c.sender, err = c.session.NewSender(ctx, "", nil); err != nil {
+			return nil, amqpFailure(ctx, err)
+		}
+	}
+	if m.Mode == core.Direct {
+		c.sentDirect = true
+		return confirmed, amqpFailure(ctx, c.sender.Send(ctx, toAMQP(m), &amqp.SendOptions{Settled: true}))
+	}
+	receipt, err := c.sender.SendWithReceipt(ctx, toAMQP(m), nil)
+	return func(ctx context.Context) error {
+		outcome, err := receipt.Wait(ctx)
+		if rejected, ok := outcome.(*amqp.StateRejected); ok && rejected.Error != nil {
+			err = rejected.Error
+		} else if _, ok := outcome.(*amqp.StateAccepted); !ok && err == nil {
+			return Refused.Errorf("the outcome is %v", outcome)
+		}
+		return amqpFailure(ctx, err)
+	}, amqpFailure(ctx, err)
+}
+
+func (c *amqpConn) Subscribe(ctx context.Context, source Source) (Subscription, error) {
+	options := new(amqp.ReceiverOptions)
+	if source.Selector != "" {
+		options.Filters = []amqp.LinkFilter{amqp.NewSelectorFilter(source.Selector)}
+	}
+	if source.Browse {
+		options.SourceDistributionMode = amqp.SourceDistributionModeCopy
+	}
+	if source.Browse || source.From.Kind == core.ToTopic && !source.Guaranteed {
+		options.RequestedSenderSettleMode = amqp.SenderSettleModeSettled.Ptr()
+	}
+	return c, c.attach(ctx, translate.FormatAddress(source.From), source, options)
+}
+
+func (c *amqpConn) attach(ctx context.Context, address string, source Source, options *amqp.ReceiverOptions) (err error) {
+	c.source, options.Credit = source, -1 // The credit is ours to give.
+	if c.receiver, err = c.session.NewReceiver(ctx, address, options); err == nil {
+		err = c.grant()
+	}
+	return amqpFailure(ctx, err)
+}
+
+// grant fills the window once half of it is used, but never past the limit.
+func (c *amqpConn) grant() error {
+	wanted := c.received + c.source.window()
+	if c.source.Limit > 0 {
+		wanted = min(wanted, c.source.Limit)
+	}
+	if wanted == c.granted || c.granted-c.received > prefetch/2 {
+		return nil
+	}
+	credit := wanted - c.granted
+	c.granted = wanted
+	return c.receiver.IssueCredit(uint32(credit))
+}
+
+func (c *amqpConn) Receive(ctx context.Context) (_ *Message, err error) {
+	if err = c.grant(); err == nil {
+		c.held, err = c.receiver.Receive(ctx, nil)
+	}
+	if err != nil {
+		return nil, amqpFailure(ctx, err)
+	}
+	c.received++
+	return fromAMQP(c.held, c.source.From)
+}
+
+func (c *amqpConn) Acknowledge(ctx context.Context) error {
+	message := c.held
+	c.held = nil
+	return amqpFailure(ctx, c.receiver.AcceptMessage(ctx, message))
+}
+
+func (c *amqpConn) Request(ctx context.Context, m *Message) (*Message, error) {
+	if err := c.attach(ctx, "", Source{Limit: 1}, &amqp.ReceiverOptions{DynamicAddress: true}); err != nil {
+		return nil, err
+	}
+	request := *m
+	request.ReplyTo = translate.ParseAddress(c.receiver.Address(), translate.UnspecifiedNode, translate.UnspecifiedNode)
+	c.source.From = request.ReplyTo
+	return exchange(ctx, c, c, &request)
+}
+
+// Close closes the links first, since the answer to that follows all that was sent on them.
+func (c *amqpConn) Close(ctx context.Context) error {
+	var receiving, sending error
+	if c.receiver != nil {
+		receiving = cmp.Or(c.giveBack(ctx), c.receiver.Close(ctx))
+	}
+	if c.sender != nil {
+		sending = cmp.Or(c.awaitObjection(ctx), c.sender.Close(ctx))
+	}
+	return amqpFailure(ctx, cmp.Or(receiving, sending, c.conn.Close()))
+}
+
+// awaitObjection talks on another link, so that a detach which refuses a direct
+// message arrives first. The library ignores the error of one that crosses its own.
+func (c *amqpConn) awaitObjection(ctx context.Context) error {
+	if !c.sentDirect {
+		return nil
+	}
+	other, err := c.session.NewSender(ctx, "", nil)
+	if err != nil {
+		return err
+	}
+	return other.Close(ctx)
+}
+
+// giveBack releases what was not acknowledged. Left unsettled, each message would
+// count as a failed delivery.
+func (c *amqpConn) giveBack(ctx context.Context) (err error) {
+	if c.granted > c.received {
+		err = c.receiver.DrainCredit(ctx, nil)
+	}
+	message := c.held
+	if message == nil {
+		message = c.receiver.Prefetched()
+	}
+	for ; message != nil && err == nil; message = c.receiver.Prefetched() {
+		err = c.receiver.ReleaseMessage(ctx, message)
+	}
+	return err
+}
