@@ -3,14 +3,11 @@ package sluice
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"sluice/core/config"
 )
-
-var vpnServices = map[Service]*config.Service{
-	MQTT: config.MQTT, MQTTWebSocket: config.MQTTWebSocket, AMQP: config.AMQP, AMQPWebSocket: config.AMQPWebSocket, REST: config.REST,
-}
 
 var defaultVPN = config.At(config.VPN, config.DefaultName)
 
@@ -28,17 +25,21 @@ func (b *Broker) prepareDefaultVPN(edit *config.Edit, firstBoot bool) error {
 		return nil
 	}
 	changes := config.Values{}
-	for _, name := range []Service{MQTT, MQTTWebSocket, AMQP, AMQPWebSocket, REST} {
-		service := vpnServices[name]
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		service := services[name].ofVPN
 		port, chosen := b.opts.port(name)
 		switch {
+		case service == nil:
+			continue
+		case firstBoot && !chosen && !b.opts.canServe(name) && slices.Contains(slices.Collect(maps.Values(b.opts.Ports)), port):
+			port = PortOff // a default that is not in use gives way
 		case chosen || firstBoot:
 		case service.Enabled.Of(vpn):
 			port = Port(service.Port.Of(vpn))
 		default:
 			continue
 		}
-		if port != PortOff && (port == AnyPort || config.VPNEnabled.Of(vpn)) {
+		if port != PortOff && b.opts.canServe(name) && (port == AnyPort || config.VPNEnabled.Of(vpn)) {
 			reserved, err := b.listeners.Reserve(service, uint16(port))
 			if err != nil {
 				return &PortError{name, err}

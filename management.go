@@ -13,9 +13,9 @@ import (
 
 const adminPasswordFile = "admin-password"
 
-// startManagement opens the management port, which is not ready until it has a broker.
+// startManagement opens the management ports, which are not ready until they have a broker.
 func (b *Broker) startManagement() error {
-	if port, _ := b.opts.port(Management); port == PortOff {
+	if !b.opts.opens(Management) && !b.opts.opens(ManagementTLS) {
 		return nil
 	}
 	password, passwordFile := b.opts.AdminPassword, ""
@@ -27,14 +27,15 @@ func (b *Broker) startManagement() error {
 		}
 	}
 	b.management.Password, b.management.Log = password, b.opts.Log
-	if _, err := b.serveShared(Management, b.management.Serve); err != nil {
-		return err
-	}
-	event := b.opts.Log.Info().Str("service", string(Management)).Stringer("address", b.shared[Management]).Str("user", admin.Username)
+	log := b.opts.Log.With().Str("user", admin.Username)
 	if passwordFile != "" {
-		event.Str("passwordFile", passwordFile)
+		log = log.Str("passwordFile", passwordFile)
 	}
-	event.Msg("listening")
+	for _, service := range []Service{Management, ManagementTLS} {
+		if err := b.serveShared(service, b.management.Serve, func(string) bool { return false }, log.Logger()); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

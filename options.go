@@ -1,10 +1,16 @@
 package sluice
 
 import (
+	"errors"
+	"fmt"
+	"math"
 	"net/netip"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"sluice/core/config"
+	"sluice/protocols"
 )
 
 // DefaultDataDir is where a broker keeps its data unless told otherwise.
@@ -27,13 +33,36 @@ const (
 	Management    Service = "management"
 )
 
-// DefaultPort returns the port that a service has on first boot.
-func (s Service) DefaultPort() Port {
-	return map[Service]Port{
-		SMF: 55555, SMFCompressed: 55003, SMFWebSocket: 8008, MQTT: 1883, MQTTWebSocket: 8000,
-		AMQP: 5672, AMQPWebSocket: 8672, REST: 9000, Management: 8080,
-	}[s]
+// The same services within TLS. They listen only if Options has a certificate.
+const (
+	SMFTLS           Service = "SMF over TLS"
+	SMFWebSocketTLS  Service = "SMF over secure WebSocket"
+	MQTTTLS          Service = "MQTT over TLS"
+	MQTTWebSocketTLS Service = "MQTT over secure WebSocket"
+	AMQPTLS          Service = "AMQP over TLS"
+	AMQPWebSocketTLS Service = "AMQP over secure WebSocket"
+	RESTTLS          Service = "REST over TLS"
+	ManagementTLS    Service = "management over TLS"
+)
+
+// services describes each. ofVPN is nil for one that all VPNs share.
+var services = map[Service]struct {
+	port  Port
+	tls   bool
+	ofVPN *config.Service
+}{
+	SMF: {55555, false, nil}, SMFTLS: {55443, true, nil}, SMFCompressed: {55003, false, nil},
+	SMFWebSocket: {8008, false, nil}, SMFWebSocketTLS: {1443, true, nil},
+	MQTT: {1883, false, config.MQTT}, MQTTTLS: {8883, true, config.MQTTTLS},
+	MQTTWebSocket: {8000, false, config.MQTTWebSocket}, MQTTWebSocketTLS: {8443, true, config.MQTTWebSocketTLS},
+	AMQP: {5672, false, config.AMQP}, AMQPTLS: {5671, true, config.AMQPTLS},
+	AMQPWebSocket: {8672, false, config.AMQPWebSocket}, AMQPWebSocketTLS: {8671, true, config.AMQPWebSocketTLS},
+	REST: {9000, false, config.REST}, RESTTLS: {9443, true, config.RESTTLS},
+	Management: {8080, false, nil}, ManagementTLS: {1943, true, nil},
 }
+
+// DefaultPort returns the port that a service has on first boot.
+func (s Service) DefaultPort() Port { return services[s].port }
 
 // Port is a TCP port from 1 to 65535, or AnyPort or PortOff.
 type Port int
@@ -57,6 +86,14 @@ type Options struct {
 	Ports map[Service]Port
 	// OnlyListedPorts turns off every service that is not in Ports.
 	OnlyListedPorts bool
+	// TLSCertificate and TLSKey are PEM files with the broker's certificate chain and
+	// its private key, which may also be in the first. They are read again when they change.
+	TLSCertificate, TLSKey string
+	// TLSOnly turns off every service without TLS that is not in Ports.
+	TLSOnly bool
+	// AllowedOrigins are the web pages, such as "https://app.example", that may reach
+	// REST, the WebSocket ports and management through a browser. "*" is all.
+	AllowedOrigins []string
 	// AllowAnonymous admits clients without a password even though Listen is not
 	// a loopback address.
 	AllowAnonymous bool
@@ -78,8 +115,54 @@ type Options struct {
 func (o *Options) port(service Service) (port Port, chosen bool) {
 	if port, listed := o.Ports[service]; listed {
 		return port, true
-	} else if o.OnlyListedPorts {
+	} else if o.OnlyListedPorts || o.TLSOnly && !services[service].tls {
 		return PortOff, true
 	}
 	return service.DefaultPort(), false
+}
+
+// opens reports whether a shared service is to listen.
+func (o *Options) opens(service Service) bool {
+	port, _ := o.port(service)
+	return port != PortOff && o.canServe(service)
+}
+
+// canServe reports whether the options have what a service needs.
+func (o *Options) canServe(service Service) bool {
+	return !services[service].tls || o.TLSCertificate != ""
+}
+
+func (o *Options) check() error {
+	for service, port := range o.Ports {
+		if service.DefaultPort() == 0 {
+			return fmt.Errorf("there is no service %q", service)
+		} else if port < PortOff || port > math.MaxUint16 {
+			return fmt.Errorf("%d is not a port for %s", port, service)
+		} else if port != PortOff && !o.canServe(service) {
+			return fmt.Errorf("the port for %s needs a TLS certificate", service)
+		}
+	}
+	if o.TLSCertificate == "" && (o.TLSKey != "" || o.TLSOnly) {
+		return errors.New("TLS needs a certificate")
+	}
+	if o.MQTTKeepAlive < 0 || o.MQTTKeepAlive%time.Second != 0 || o.MQTTKeepAlive > math.MaxUint16*time.Second {
+		return fmt.Errorf("the MQTT keep-alive must be whole seconds, at most %d, not %v", math.MaxUint16, o.MQTTKeepAlive)
+	}
+	return nil
+}
+
+func (o *Options) transport() (t protocols.Transport, err error) {
+	for _, given := range o.AllowedOrigins {
+		origin, err := protocols.ParseOrigin(given)
+		if err != nil {
+			return t, err
+		}
+		t.Origins = append(t.Origins, origin)
+	}
+	if o.TLSKey != "" {
+		t.Certificate, err = protocols.LoadCertificate(o.Log, o.TLSCertificate, o.TLSKey)
+	} else if o.TLSCertificate != "" {
+		t.Certificate, err = protocols.LoadCertificate(o.Log, o.TLSCertificate)
+	}
+	return t, err
 }

@@ -11,18 +11,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
 	"sync"
-	"time"
 
 	"sluice/core/config"
 	"sluice/internal/dial"
 	"sluice/protocols"
 	"sluice/protocols/admin"
-	"sluice/protocols/amqp"
-	"sluice/protocols/mqtt"
-	"sluice/protocols/rest"
 	"sluice/protocols/rest/webhook"
 	"sluice/router"
 	"sluice/spool"
@@ -44,6 +39,7 @@ func (e *PortError) Unwrap() error { return e.Err }
 // own folder and ports.
 type Broker struct {
 	opts       Options
+	transport  protocols.Transport
 	management admin.Server
 	// shared has the open ports that belong to no VPN.
 	shared    map[Service]netip.AddrPort
@@ -65,7 +61,11 @@ func Start(opts Options) (*Broker, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	b := &Broker{opts: opts, shared: map[Service]netip.AddrPort{}, stopping: make(chan struct{}), done: make(chan struct{})}
+	transport, err := opts.transport()
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{opts: opts, transport: transport, shared: map[Service]netip.AddrPort{}, stopping: make(chan struct{}), done: make(chan struct{})}
 	store, err := b.openSpool()
 	if err == nil {
 		err = b.serve(store)
@@ -82,20 +82,6 @@ func Start(opts Options) (*Broker, error) {
 		close(b.done)
 	}()
 	return b, nil
-}
-
-func (o *Options) check() error {
-	for service, port := range o.Ports {
-		if service.DefaultPort() == 0 {
-			return fmt.Errorf("there is no service %q", service)
-		} else if port < PortOff || port > math.MaxUint16 {
-			return fmt.Errorf("%d is not a port for %s", port, service)
-		}
-	}
-	if o.MQTTKeepAlive < 0 || o.MQTTKeepAlive%time.Second != 0 || o.MQTTKeepAlive > math.MaxUint16*time.Second {
-		return fmt.Errorf("the MQTT keep-alive must be whole seconds, at most %d, not %v", math.MaxUint16, o.MQTTKeepAlive)
-	}
-	return nil
 }
 
 func (b *Broker) onStop(undo func()) {
@@ -139,15 +125,7 @@ func (b *Broker) serve(store *spool.Spool) error {
 	}
 	b.onStop(r.Close)
 
-	mqttServer := &mqtt.Server{Router: r, Log: log, KeepAliveSeconds: uint16(b.opts.MQTTKeepAlive / time.Second)}
-	amqpServer := &amqp.Server{Router: r, Log: log}
-	b.listeners = protocols.NewListeners(b.opts.Listen, map[*config.Service]protocols.Serve{
-		config.MQTT:          mqttServer.Serve,
-		config.MQTTWebSocket: mqttServer.ServeWebSocket,
-		config.AMQP:          amqpServer.Serve,
-		config.AMQPWebSocket: amqpServer.ServeWebSocket,
-		config.REST:          (&rest.Server{Router: r, Log: log}).Serve,
-	}, log)
+	b.listeners = protocols.NewListeners(b.opts.Listen, b.vpnServers(r), log)
 	b.onStop(b.listeners.Close)
 
 	var firstBoot bool
@@ -174,10 +152,10 @@ func (b *Broker) serve(store *spool.Spool) error {
 // Address returns where a shared service, or one of the VPN "default", listens.
 // The result is not valid if it is off.
 func (b *Broker) Address(service Service) netip.AddrPort {
-	if vpnServices[service] == nil {
+	if services[service].ofVPN == nil {
 		return b.shared[service]
 	}
-	address, _ := b.listeners.Address(config.DefaultName, vpnServices[service])
+	address, _ := b.listeners.Address(config.DefaultName, services[service].ofVPN)
 	return address
 }
 

@@ -18,14 +18,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var services = []sluice.Service{
+var plainServices = []sluice.Service{
 	sluice.SMF, sluice.SMFCompressed, sluice.SMFWebSocket, sluice.MQTT, sluice.MQTTWebSocket,
 	sluice.AMQP, sluice.AMQPWebSocket, sluice.REST, sluice.Management,
 }
 
 func options(t *testing.T) sluice.Options {
 	opts := sluice.Options{DataDir: t.TempDir(), Ports: map[sluice.Service]sluice.Port{}}
-	for _, service := range services {
+	for _, service := range plainServices {
 		opts.Ports[service] = sluice.AnyPort
 	}
 	return opts
@@ -57,7 +57,7 @@ func TestBrokersLiveSideBySideAndLeaveNothingBehind(t *testing.T) {
 			_, _ = io.Copy(io.Discard, socket)
 			_ = socket.Close()
 		}()
-		for _, service := range services {
+		for _, service := range plainServices {
 			if !broker.Address(service).Addr().IsLoopback() {
 				t.Errorf("%s listens on %v", service, broker.Address(service))
 			}
@@ -71,7 +71,7 @@ func TestBrokersLiveSideBySideAndLeaveNothingBehind(t *testing.T) {
 func TestAFailedStartNamesThePortAndReleasesTheFolder(t *testing.T) {
 	other := start(t, options(t))
 	defer shutdown(t, other)
-	for _, service := range services {
+	for _, service := range plainServices {
 		opts := options(t)
 		opts.Ports[service] = sluice.Port(other.Address(service).Port())
 		_, err := sluice.Start(opts)

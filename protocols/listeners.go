@@ -61,12 +61,12 @@ type binding struct {
 	port    uint16
 }
 
-// bindings returns the ports that a configuration wants open.
-func bindings(root *config.Object) map[binding]bool {
+// bindings returns the ports that a configuration wants open, and that have a server.
+func (l *Listeners) bindings(root *config.Object) map[binding]bool {
 	wanted := map[binding]bool{}
 	for _, vpn := range root.Children(config.VPN) {
 		for _, service := range config.Services {
-			if config.VPNEnabled.Of(vpn) && service.Enabled.Of(vpn) {
+			if config.VPNEnabled.Of(vpn) && service.Enabled.Of(vpn) && l.servers[service] != nil {
 				wanted[binding{vpn.Name, service, uint16(service.Port.Of(vpn))}] = true
 			}
 		}
@@ -132,7 +132,7 @@ func (l *Listeners) Check(next *config.Object) error {
 	for b := range l.open {
 		ours[b.port] = true
 	}
-	for b := range bindings(next) {
+	for b := range l.bindings(next) {
 		if !l.wanted[b] && !ours[b.port] {
 			if _, err := l.reserve(b.service, b.port); err != nil {
 				return err
@@ -151,7 +151,7 @@ func (l *Listeners) Follow(current *config.Object) {
 		return
 	}
 	before := l.wanted
-	l.wanted = bindings(current)
+	l.wanted = l.bindings(current)
 	l.closeUnwanted(core.VPNUnavailable)
 	l.openWanted(before)
 	l.dropReserved()

@@ -66,6 +66,7 @@ func (r *Router) reconcile() {
 	var next *config.Object
 	r.spool.View(func(s *state.State) { next = s.Config })
 	config.Diff(r.Config(), next, config.VPN, r.reconcileVPN)
+	config.Diff(r.Config(), next, config.ManagementUser, func(before, after *config.Object) { r.managers.forget(cmp.Or(before, after).Name) })
 	r.config.Store(next)
 }
 

@@ -92,10 +92,8 @@ func (v *vpn) authenticateBasic(settings *config.Object, login *Login) (p proof,
 		return p, core.BadCredentials
 	case c.unchecked, c.stored == "" && v.router.opts.AllowAnonymous:
 		return p, nil
-	case c.stored == "":
-		return p, core.BadCredentials
 	}
-	return p, v.passwords.check(v.router, p.user, login.Password)
+	return p, v.passwords.check(v.router, p.user.Name, c.stored, login.Password)
 }
 
 func provesNames(settings *config.Object) bool {

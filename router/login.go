@@ -3,6 +3,7 @@ package router
 import (
 	"crypto/x509"
 	"net/netip"
+	"slices"
 
 	"sluice/core"
 	"sluice/core/acl"
@@ -66,10 +67,12 @@ func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 	return c, err
 }
 
-// AcceptsCertificates reports whether clients of the named VPN may log in with one.
+// AcceptsCertificates reports whether clients of the named VPN may log in with
+// one or, for an empty name, those of any VPN.
 func (r *Router) AcceptsCertificates(vpn string) bool {
-	o := r.Config().Child(config.VPN, vpn)
-	return o != nil && config.VPNCert.Of(o)
+	return slices.ContainsFunc(r.Config().Children(config.VPN), func(o *config.Object) bool {
+		return (vpn == "" || vpn == o.Name) && config.VPNCert.Of(o)
+	})
 }
 
 // ConnectInternal admits a REST delivery point, which has profiles and no username.

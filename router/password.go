@@ -13,14 +13,14 @@ import (
 // takes some 25 ms. More are told that the broker is busy.
 const maxHashWaiters = 256
 
-// passwords checks a VPN's.
+// passwords checks a VPN's, or the management users'.
 type passwords struct {
 	// waiting bounds the logins in check. turns bounds those of them that compete
 	// with other VPNs' for Router.hashing, so that a storm holds up only its own.
 	waiting, turns chan struct{}
 
 	mu sync.Mutex
-	// matched has, for each client username, a quick digest of the last password
+	// matched has, for each username, a quick digest of the last password
 	// that matched, with the stored hash that it matched.
 	matched map[string][sha256.Size]byte
 }
@@ -32,10 +32,22 @@ func newPasswords(r *Router) *passwords {
 	}
 }
 
-func (p *passwords) check(r *Router, user *config.Object, password string) error {
-	stored := config.UsernamePassword.Of(user)
+// AuthenticateManager returns the management user with that name and password.
+func (r *Router) AuthenticateManager(name, password string) (*config.Object, error) {
+	user := r.Config().Child(config.ManagementUser, name)
+	if user == nil {
+		return nil, core.BadCredentials
+	}
+	return user, r.managers.check(r, name, config.ManagerPassword.Of(user), password)
+}
+
+// check refuses every password if none is stored.
+func (p *passwords) check(r *Router, username, stored, password string) error {
+	if stored == "" {
+		return core.BadCredentials
+	}
 	digest := sha256.Sum256([]byte(stored + password))
-	if p.knows(user.Name, digest) {
+	if p.knows(username, digest) {
 		return nil
 	}
 	select {
@@ -46,7 +58,7 @@ func (p *passwords) check(r *Router, user *config.Object, password string) error
 	}
 	p.turns <- struct{}{}
 	defer func() { <-p.turns }()
-	if p.knows(user.Name, digest) { // a fleet that shares a username tends to connect all at once
+	if p.knows(username, digest) { // a fleet that shares a username tends to connect all at once
 		return nil
 	} else if r.closing.Load() {
 		return core.ShuttingDown
@@ -58,7 +70,7 @@ func (p *passwords) check(r *Router, user *config.Object, password string) error
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.matched[user.Name] = digest
+	p.matched[username] = digest
 	return nil
 }
 

@@ -77,8 +77,9 @@ type Router struct {
 	queues map[state.EndpointID]*queue
 
 	// hashing bounds how many slow password hashes run at once.
-	hashing chan struct{}
-	closing atomic.Bool
+	hashing  chan struct{}
+	managers *passwords
+	closing  atomic.Bool
 	// lossLog is for what may happen to every message.
 	lossLog zerolog.Logger
 }
@@ -93,6 +94,7 @@ func New(opts Options) (*Router, error) {
 		hashing: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
 		lossLog: opts.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 	}
+	r.managers = newPasswords(r)
 	r.spool.Watch(r.touched)
 	r.reconcile()
 	if err := r.restore(); err != nil {

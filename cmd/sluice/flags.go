@@ -61,14 +61,27 @@ func (f secondsFlag) Set(text string) (err error) {
 	return err
 }
 
-// networksFlag is a list, separated by commas or spaces, that grows if it is repeated.
+// listFlag is a list, separated by commas or spaces, that grows if it is repeated.
+type listFlag struct{ items *[]string }
+
+func (f listFlag) Type() string   { return "list" }
+func (f listFlag) String() string { return "" }
+
+func (f listFlag) Set(text string) error {
+	*f.items = append(*f.items, splitList(text)...)
+	return nil
+}
+
+func splitList(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+
+// networksFlag is a listFlag of networks.
 type networksFlag struct{ networks *[]netip.Prefix }
 
 func (f networksFlag) Type() string   { return "networks" }
 func (f networksFlag) String() string { return "" }
 
 func (f networksFlag) Set(text string) error {
-	for each := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+	for _, each := range splitList(text) {
 		network, err := netip.ParsePrefix(each)
 		if address, notBare := netip.ParseAddr(each); notBare == nil {
 			network, err = address.Unmap().Prefix(address.Unmap().BitLen())

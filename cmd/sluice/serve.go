@@ -28,6 +28,14 @@ var portFlags = []struct {
 	{"amqp-ws-port", sluice.AMQPWebSocket},
 	{"rest-port", sluice.REST},
 	{"admin-port", sluice.Management},
+	{"smf-tls-port", sluice.SMFTLS},
+	{"smf-wss-port", sluice.SMFWebSocketTLS},
+	{"mqtt-tls-port", sluice.MQTTTLS},
+	{"mqtt-wss-port", sluice.MQTTWebSocketTLS},
+	{"amqp-tls-port", sluice.AMQPTLS},
+	{"amqp-wss-port", sluice.AMQPWebSocketTLS},
+	{"rest-tls-port", sluice.RESTTLS},
+	{"admin-tls-port", sluice.ManagementTLS},
 }
 
 func newServeCommand() *cobra.Command {
@@ -40,7 +48,7 @@ func newServeCommand() *cobra.Command {
 
 A port is a number, 0 for any free one, or "off". The MQTT, AMQP and REST ports
 belong to the message VPN "default", and stay as they were last set. All VPNs
-share the others.
+share the others. Those with TLS open only with --tls-cert.
 
 The management user is "admin". Its password is SLUICE_ADMIN_PASSWORD or, without
 that, is generated into the file admin-password in the data folder.`,
@@ -60,6 +68,10 @@ that, is generated into the file admin-password in the data folder.`,
 	for _, port := range portFlags {
 		f.Var(portFlag{opts.Ports, port.service}, port.name, "port for "+string(port.service))
 	}
+	f.StringVar(&opts.TLSCertificate, "tls-cert", "", "PEM `file` with the broker's certificate chain; it is read again when it changes")
+	f.StringVar(&opts.TLSKey, "tls-key", "", "PEM `file` with its private key, unless that is in the same file")
+	f.BoolVar(&opts.TLSOnly, "tls-only", false, "turn off every port without TLS that is not given")
+	f.Var(listFlag{&opts.AllowedOrigins}, "allow-origin", "web pages that may use REST, WebSocket and management, such as https://app.example; * is all")
 	f.BoolVar(&opts.AllowAnonymous, "allow-anonymous", false, "admit clients without a password on an address that is not loopback")
 	f.Var(networksFlag{&opts.OutboundAllow}, "outbound-allow", "networks that webhook, token and key URLs may reach in spite of a wider denial; link-local ones are denied by default")
 	f.Var(networksFlag{&opts.OutboundDeny}, "outbound-deny", "networks that they may not reach, such as 10.0.0.0/8,127.0.0.0/8")

@@ -3,12 +3,10 @@ package config
 // Attributes of a client username.
 var (
 	UsernameEnabled  = ClientUsername.flag("enabled", false, "Whether the username may log in. Disabling disconnects its clients.")
-	UsernamePassword = define[string](ClientUsername, Attribute{
-		Name: "password", Default: "", Max: 128, WriteOnly: true, store: hashPassword, same: PasswordMatches,
-		Doc: "Stored as a salted hash. Changing it disconnects those who used it. Without one, the username is admitted only where anonymous clients are.",
-	})
-	UsernameProfile       = ClientUsername.text("clientProfileName", DefaultName, 32, "The client profile that applies.")
-	UsernameACL           = ClientUsername.text("aclProfileName", DefaultName, 32, "The ACL profile that applies.")
+	UsernamePassword = ClientUsername.password(
+		"Stored as a salted hash. Changing it disconnects those who used it. Without one, the username is admitted only where anonymous clients are.")
+	UsernameProfile       = ClientUsername.reference("clientProfileName", DefaultName, 32, "The client profile that applies.")
+	UsernameACL           = ClientUsername.reference("aclProfileName", DefaultName, 32, "The ACL profile that applies.")
 	UsernameOwnsEndpoints = ClientUsername.flag("guaranteedEndpointPermissionOverrideEnabled", false,
 		"Whether the username has an owner's rights on every queue.")
 )

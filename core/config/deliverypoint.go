@@ -15,8 +15,8 @@ const withExpressions = "substitution-expressions"
 // Attributes of a REST delivery point, its queue bindings and their headers.
 var (
 	DeliveryPointEnabled = DeliveryPoint.flag("enabled", false, "Whether the delivery point consumes and posts.")
-	DeliveryPointProfile = DeliveryPoint.text("clientProfileName", DefaultName, 32, "The client profile under which it consumes and publishes replies.")
-	DeliveryPointACL     = DeliveryPoint.text("aclProfileName", DefaultName, 32, "The ACL profile under which it publishes replies.")
+	DeliveryPointProfile = DeliveryPoint.reference("clientProfileName", DefaultName, 32, "The client profile under which it consumes and publishes replies.")
+	DeliveryPointACL     = DeliveryPoint.reference("aclProfileName", DefaultName, 32, "The ACL profile under which it publishes replies.")
 	_                    = DeliveryPoint.text("service", "", 50, "A label.")
 	_                    = DeliveryPoint.text("vendor", "", 50, "A label.")
 

@@ -13,6 +13,10 @@ const passwordLayout = "argon2id %d %d %s %x"
 
 type passwordCost struct{ passes, memoryKiB uint32 }
 
+func (k *Kind) password(doc string) Setting[string] {
+	return define[string](k, Attribute{Name: "password", Default: "", Max: 128, WriteOnly: true, Doc: doc, store: hashPassword, same: PasswordMatches})
+}
+
 // hashPassword returns the stored form of a password. No password stays empty.
 func hashPassword(password string) (string, error) {
 	if password == "" {
@@ -26,7 +30,7 @@ func derivePassword(password, salt string, cost passwordCost) string {
 	return fmt.Sprintf(passwordLayout, cost.passes, cost.memoryKiB, salt, key)
 }
 
-// PasswordMatches reports whether stored, a value of UsernamePassword, is that
+// PasswordMatches reports whether stored, the value of a password attribute, is that
 // of password. It is slow on purpose, and takes some 20 MB meanwhile.
 func PasswordMatches(stored, password string) bool {
 	var (

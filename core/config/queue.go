@@ -34,7 +34,7 @@ var (
 	QueueEgress     = Queue.flag("egressEnabled", false, "Whether consumers may bind. Disabling ends their flows.")
 	QueueAccessType = Queue.choice("accessType", Exclusive, []string{Exclusive, NonExclusive},
 		"`exclusive` delivers to the earliest consumer, in order; `non-exclusive` shares messages among all.")
-	QueueOwner      = Queue.text("owner", "", 189, "The client username that has every right on the queue.")
+	QueueOwner      = Queue.reference("owner", "", 189, "The client username that has every right on the queue.")
 	QueuePermission = Queue.choice("permission", "no-access", permissionNames,
 		"The rights of everyone else: to browse, to consume, to change subscriptions, to delete. Each includes those before.")
 	QueueSpoolMB        = Queue.number("maxMsgSpoolUsage", 5000, 0, MaxSpoolMB, "Quota in MB. 0 keeps only the newest message.")

@@ -6,7 +6,7 @@ import "cmp"
 
 // checkPut checks a configuration in which the object at path was just written.
 func checkPut(root *Object, path Path, created bool) error {
-	vpn := root.Child(VPN, path[0].Name)
+	vpn := root.Child(VPN, path[0].Name) // of no use for a management user
 	o, err := root.Find(path)
 	if err != nil {
 		return err

@@ -89,6 +89,8 @@ type Attribute struct {
 	Fixed bool
 	// WriteOnly marks a secret, which is never shown and survives a replace.
 	WriteOnly bool
+	// Names marks text that is another object's name, and so is safe to log.
+	Names bool
 
 	// store checks a string further and returns what is kept of it.
 	store func(string) (string, error)
@@ -126,6 +128,13 @@ func (k *Kind) number(name string, byDefault, lowest, highest int64, doc string)
 
 func (k *Kind) text(name, byDefault string, maxLength int64, doc string) Setting[string] {
 	return define[string](k, Attribute{Name: name, Default: byDefault, Max: maxLength, Doc: doc})
+}
+
+// reference is text that names another object.
+func (k *Kind) reference(name, byDefault string, maxLength int64, doc string) Setting[string] {
+	s := k.text(name, byDefault, maxLength, doc)
+	s.Names = true
+	return s
 }
 
 // checkedText is text that check must also accept.

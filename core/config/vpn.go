@@ -14,6 +14,8 @@ var (
 	VPNMaxSubscriptions = VPN.number("maxSubscriptionCount", 500_000, 0, maxCount, "Most subscriptions held by clients and their sessions.")
 	VPNSMF              = VPN.flag("serviceSmfPlainTextEnabled", true, "Whether to admit SMF clients over TCP, compressed or not. Disabling disconnects them.")
 	VPNSMFWebSocket     = VPN.flag("serviceWebPlainTextEnabled", true, "Whether to admit SMF clients over WebSocket. Disabling disconnects them.")
+	VPNSMFTLS           = VPN.flag("serviceSmfTlsEnabled", true, "Whether to admit SMF clients over TLS. Disabling disconnects them.")
+	VPNSMFWebSocketTLS  = VPN.flag("serviceWebTlsEnabled", true, "Whether to admit SMF clients over secure WebSocket. Disabling disconnects them.")
 )
 
 // Service is a protocol that a VPN serves on a port of its own.
@@ -26,7 +28,7 @@ type Service struct {
 	Port    Setting[int64]
 }
 
-// The services of a VPN.
+// The services of a VPN. Those with TLS listen only if the broker has a certificate.
 var (
 	MQTT          = newService("MqttPlainText", "MQTT")
 	MQTTWebSocket = newService("MqttWebSocket", "MQTT over WebSocket")
@@ -34,7 +36,13 @@ var (
 	AMQPWebSocket = newService("AmqpWebSocket", "AMQP over WebSocket")
 	REST          = newService("RestIncomingPlainText", "REST")
 
-	Services = []*Service{MQTT, MQTTWebSocket, AMQP, AMQPWebSocket, REST}
+	MQTTTLS          = newService("MqttTls", "MQTT over TLS")
+	MQTTWebSocketTLS = newService("MqttTlsWebSocket", "MQTT over secure WebSocket")
+	AMQPTLS          = newService("AmqpTls", "AMQP over TLS")
+	AMQPWebSocketTLS = newService("AmqpTlsWebSocket", "AMQP over secure WebSocket")
+	RESTTLS          = newService("RestIncomingTls", "REST over TLS")
+
+	Services = []*Service{MQTT, MQTTWebSocket, AMQP, AMQPWebSocket, REST, MQTTTLS, MQTTWebSocketTLS, AMQPTLS, AMQPWebSocketTLS, RESTTLS}
 )
 
 func newService(id, label string) *Service {
@@ -51,14 +59,9 @@ func init() {
 	VPN.fixed("internal", "authorizationType")
 	VPN.fixed("messaging", "serviceRestMode")
 	VPN.fixed(false, "jndiEnabled", "dmrEnabled")
-	VPN.fixed(true, "serviceSmfTlsEnabled", "serviceWebTlsEnabled")
 	VPN.fixed(-1, "mqttRetainMaxMemory")
 	VPN.fixed(1000, "maxEgressFlowCount", "maxIngressFlowCount")
 	VPN.fixed(platformLimit, "maxTransactedSessionCount", "maxTransactionCount")
-	for _, id := range []string{"MqttTls", "MqttTlsWebSocket", "AmqpTls", "RestIncomingTls"} {
-		VPN.fixed(false, "service"+id+"Enabled")
-		VPN.fixed(0, "service"+id+"ListenPort")
-	}
 	for _, id := range []string{"Mqtt", "Amqp", "RestIncoming", "RestOutgoing", "Smf", "Web"} {
 		VPN.fixed(platformLimit, "service"+id+"MaxConnectionCount")
 	}

@@ -70,7 +70,9 @@ func TestEveryKindHasItsRoutes(t *testing.T) {
 		}
 		expectRefusal(t, b, remove, "/config"+path, "", "NOT_FOUND", k.Noun)
 	}
-	visit(config.VPN, "")
+	for _, k := range config.Broker.Children {
+		visit(k, "")
+	}
 }
 
 func TestPutReplacesAndPatchMerges(t *testing.T) {

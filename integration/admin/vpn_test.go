@@ -40,7 +40,7 @@ func expectClosed(t *testing.T, address string) {
 func TestVPNIsOpenedMovedDisabledAndDeletedWhileRunning(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)
-	const vpn, state = "/config/msgVpns/v", "/monitor/msgVpns/v?select=state,serviceRest*Up,serviceMqttPlainTextUp"
+	const vpn, state = "/config/msgVpns/v", "/monitor/msgVpns/v?select=state,serviceRestIncomingPlainTextUp,serviceMqttPlainTextUp"
 	first := openVPN(t, b, "v")
 	expectPublish(t, http.StatusOK, first, "/t")
 	expectJSON(t, semp(t, b, get, state, "").at("data"), `{"state": "up", "serviceRestIncomingPlainTextUp": true, "serviceMqttPlainTextUp": false}`)

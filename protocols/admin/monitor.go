@@ -25,7 +25,7 @@ func (b *Broker) addState(v view, path config.Path, o *config.Object) error {
 		return b.addEndpointState(v, path[0].Name, o)
 	case config.QueueSubscription:
 		v.data["createdByManagement"] = o.Origin == config.ByOperator
-	default:
+	case config.DeliveryPoint, config.QueueBinding, config.RESTConsumer:
 		maps.Copy(v.data, b.DeliveryStatus(path))
 	}
 	return nil
@@ -34,7 +34,7 @@ func (b *Broker) addState(v view, path config.Path, o *config.Object) error {
 // egressReasons are those for which the broker gives up a message that it had accepted.
 var egressReasons = map[core.Reason]bool{
 	core.SlowSubscriber: true, core.Expired: true, core.RedeliveryLimit: true, core.RejectedByConsumer: true,
-	core.Replaced: true, core.Undeliverable: true, core.ConsumerGone: true, core.Deleted: true,
+	core.Replaced: true, core.Undeliverable: true, core.ConsumerGone: true, core.Deleted: true, core.SubscribeDenied: true,
 }
 
 func (b *Broker) addVPNState(v view, vpn *config.Object) error {

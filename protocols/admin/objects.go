@@ -11,20 +11,22 @@ import (
 
 // call is one request for objects.
 type call struct {
-	api     api
-	broker  *Broker
-	request *http.Request
-	target  target
-	query   query
+	*exchange
+	api    api
+	target target
+	query  query
 }
 
-func (a api) serve(b *Broker, r *http.Request) (_ *response, err error) {
-	c := call{api: a, broker: b, request: r}
+func (a api) serve(x *exchange) (_ *response, err error) {
+	c, b, r := call{exchange: x, api: a}, x.broker, x.request
 	if c.target, err = parseTarget(strings.TrimPrefix(rawPath(r.URL), a.base()+"/")); err != nil {
 		return nil, err
 	}
 	if methods := a.methods(c.target); !slices.Contains(methods, r.Method) {
 		return nil, notSupported.with("this path takes %s, not %s", strings.Join(methods, ", "), r.Method)
+	}
+	if err := x.user.authorize(r.Method, c.target); err != nil {
+		return nil, err
 	}
 	if err := c.refuseTemporary(); err != nil {
 		return nil, err
@@ -66,7 +68,13 @@ func (c *call) put() (answer *response, err error) {
 		return nil, err
 	}
 	err = c.broker.Router.Configure(func(edit *config.Edit) (err error) {
-		if err := edits[c.request.Method](edit, c.target.path(), values); err != nil {
+		c.path = c.target.path()
+		c.before, _ = edit.Root().Find(c.path)
+		if err := edits[c.request.Method](edit, c.path, values); err != nil {
+			return err
+		}
+		c.after, _ = edit.Root().Find(c.path)
+		if err := c.user.authorizeResult(c.before, c.after); err != nil {
 			return err
 		}
 		answer, err = c.get(edit.Root()) // here, so that a bad select refuses the change too
@@ -100,6 +108,9 @@ func (c *call) list() (*response, error) {
 		return nil, err
 	}
 	answer, all := &response{}, c.api.listed(parent.Children(c.target.kind))
+	if c.target.kind == config.VPN {
+		all = slices.DeleteFunc(slices.Clone(all), func(vpn *config.Object) bool { return c.user.in(vpn.Name) == config.LevelNone })
+	}
 	if c.query.conditions == nil {
 		answer.Meta.Count = new(len(all))
 	}

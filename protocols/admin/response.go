@@ -34,7 +34,12 @@ type paging struct {
 }
 
 // origin is how the client reached this server, for links that it can follow.
-func origin(r *http.Request) string { return "http://" + r.Host }
+func origin(r *http.Request) string {
+	if r.TLS != nil {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
 
 func (a *response) write(w http.ResponseWriter, r *http.Request) {
 	a.Meta.Request.Method, a.Meta.Request.URI = r.Method, origin(r)+rawPath(r.URL)

@@ -9,11 +9,10 @@ package admin
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +25,8 @@ import (
 	"sluice/router"
 )
 
-// Username is the management user.
-const Username = "admin"
+// Username is the built-in management user.
+const Username = config.Administrator
 
 // exchangeTimeout bounds reading a request, and likewise answering it.
 const exchangeTimeout = time.Minute
@@ -42,11 +41,14 @@ type Broker struct {
 
 // Server is the management port. It starts before the broker has recovered.
 type Server struct {
+	// Password is that of the built-in user.
 	Password string
 	Log      zerolog.Logger
 
-	broker      atomic.Pointer[Broker]
-	crossOrigin http.CrossOriginProtection
+	broker atomic.Pointer[Broker]
+	// failures samples the log of failed logins, of which anyone can cause any number.
+	failures zerolog.BurstSampler
+	sampling sync.Once
 }
 
 // SetBroker makes the server ready, or with nil no longer ready.
@@ -54,7 +56,10 @@ func (s *Server) SetBroker(b *Broker) { s.broker.Store(b) }
 
 // Serve serves on ln until ctx ends.
 func (s *Server) Serve(ctx context.Context, ln net.Listener) {
-	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: s.routes(), ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
+	handler := wire.GuardOrigins(ctx, s.routes(), func(w http.ResponseWriter, r *http.Request, why error) {
+		(&response{Meta: meta{Error: forbidden.with("%v", why)}}).write(w, r)
+	})
+	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: handler, ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
 }
 
 func (s *Server) routes() http.Handler {
@@ -64,14 +69,18 @@ func (s *Server) routes() http.Handler {
 		mux.MethodFunc(method, "/readyz", s.ready)
 	}
 	for _, api := range []api{configAPI, monitorAPI} {
-		mux.Handle(api.base()+"/about/api", s.semp(about(attributes{"platform": "VMR", "sempVersion": "2.49"})))
-		mux.Handle(api.base()+"/about/user", s.semp(about(attributes{"username": Username, "globalAccessLevel": "admin"})))
+		mux.Handle(api.base()+"/about/api", s.semp(about(func(*manager) attributes {
+			return attributes{"platform": "VMR", "sempVersion": "2.49"}
+		})))
+		mux.Handle(api.base()+"/about/user", s.semp(about(func(m *manager) attributes {
+			return attributes{"username": m.name, "globalAccessLevel": m.global.String()}
+		})))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
-	mux.Handle("/SEMP/v2/action/*", s.semp(func(*Broker, *http.Request) (*response, error) {
+	mux.Handle("/SEMP/v2/action/*", s.semp(func(*exchange) (*response, error) {
 		return nil, notSupported.with("the action API is not supported")
 	}))
-	mux.NotFound(s.semp(func(*Broker, *http.Request) (*response, error) {
+	mux.NotFound(s.semp(func(*exchange) (*response, error) {
 		return nil, invalidPath.with("there is no such path; try %s/%s", configAPI.base(), config.VPN.Collection)
 	}))
 	return mux
@@ -85,47 +94,39 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ready")
 }
 
-// operation answers an authenticated request to a broker that is ready.
-type operation func(*Broker, *http.Request) (*response, error)
+// operation answers an exchange, which it authorizes.
+type operation func(*exchange) (*response, error)
+
+var errNotReady = unavailable.with("the broker is starting or stopping")
 
 func (s *Server) semp(op operation) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		answer, err := s.perform(op, r)
+		answer, err := s.perform(op, &exchange{broker: s.broker.Load(), request: r})
 		if err != nil {
 			answer = &response{Meta: meta{Error: refusalOf(err)}}
-		} else if r.Method != http.MethodGet {
-			s.Log.Info().Str("user", Username).Str("method", r.Method).Str("path", r.URL.EscapedPath()).Msg("configured")
 		}
 		answer.write(w, r)
 	}
 }
 
-func (s *Server) perform(op operation, r *http.Request) (*response, error) {
-	broker := s.broker.Load()
-	switch {
-	case s.crossOrigin.Check(r) != nil:
-		return nil, forbidden.with("a page from another origin may not change the configuration")
-	case !s.authenticated(r):
-		return nil, unauthenticated.with("give the management username and password by HTTP Basic authentication")
-	case broker == nil:
-		return nil, unavailable.with("the broker is starting or stopping")
+func (s *Server) perform(op operation, x *exchange) (answer *response, err error) {
+	if x.user, err = s.authenticate(x.request, x.broker); err != nil {
+		return nil, err
+	} else if x.broker == nil {
+		return nil, errNotReady
 	}
-	return op(broker, r)
+	if answer, err = op(x); x.request.Method != http.MethodGet {
+		s.audit(x, err)
+	}
+	return answer, err
 }
 
-// authenticated compares digests, so that not even the password's length shows in the time taken.
-func (s *Server) authenticated(r *http.Request) bool {
-	username, password, _ := r.BasicAuth()
-	given, want := sha256.Sum256([]byte(username+":"+password)), sha256.Sum256([]byte(Username+":"+s.Password))
-	return subtle.ConstantTimeCompare(given[:], want[:]) == 1
-}
-
-func about(data attributes) operation {
-	return func(_ *Broker, r *http.Request) (*response, error) {
-		if r.Method != http.MethodGet {
+func about(describe func(*manager) attributes) operation {
+	return func(x *exchange) (*response, error) {
+		if x.request.Method != http.MethodGet {
 			return nil, notSupported.with("this path takes only GET")
 		}
-		return &response{Data: data, Links: attributes{}}, nil
+		return &response{Data: describe(&x.user), Links: attributes{}}, nil
 	}
 }

@@ -13,9 +13,6 @@ import (
 
 // publish returns the reply, if the request waits for one. serving ends with the listener.
 func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http.Request, vpn string) (*core.Message, error) {
-	if s.crossOrigin.Check(r) != nil {
-		return nil, core.NotAuthorized.With("a page from another origin may not publish")
-	}
 	login, err := loginOf(r, vpn)
 	if err != nil {
 		return nil, err

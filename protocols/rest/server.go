@@ -29,14 +29,12 @@ const stallTimeout = 30 * time.Second
 type Server struct {
 	Router *router.Router
 	Log    zerolog.Logger
-
-	crossOrigin http.CrossOriginProtection
 }
 
 // Serve is a protocols.Serve.
 func (s *Server) Serve(ctx context.Context, ln net.Listener, vpn string) {
 	server := &http.Server{
-		Handler: s.routes(ctx, vpn),
+		Handler: wire.GuardOrigins(ctx, s.routes(ctx, vpn), func(w http.ResponseWriter, _ *http.Request, why error) { answer(w, why) }),
 		// Reading a body extends this. It remains for net/http, which reads on
 		// in the body of a request that was refused.
 		ReadTimeout: stallTimeout,

@@ -51,6 +51,16 @@ func (s *Server) ServeWebSocket(ctx context.Context, ln net.Listener) {
 	wire.ServeWebSocket(ctx, ln, s.Log, nil, s.handler(router.Login{Service: &config.VPNSMFWebSocket}))
 }
 
+// ServeTLS is Serve for a listener that has TLS.
+func (s *Server) ServeTLS(ctx context.Context, ln net.Listener) {
+	wire.Serve(ctx, ln, s.Log, s.handler(router.Login{Service: &config.VPNSMFTLS}))
+}
+
+// ServeWebSocketTLS is ServeWebSocket for a listener that has TLS.
+func (s *Server) ServeWebSocketTLS(ctx context.Context, ln net.Listener) {
+	wire.ServeWebSocket(ctx, ln, s.Log, nil, s.handler(router.Login{Service: &config.VPNSMFWebSocketTLS}))
+}
+
 // handler takes the part of the login that the port decides.
 func (s *Server) handler(transport router.Login) func(*wire.Conn) {
 	return func(w *wire.Conn) { newConn(s, w).serve(transport) }

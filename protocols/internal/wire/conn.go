@@ -4,6 +4,7 @@
 package wire
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -111,6 +112,9 @@ func (c *Conn) Close(last []byte) {
 	// Closing with input unread resets the connection, which can destroy those
 	// last bytes before the peer has read them.
 	raw := c.socket
+	if secured, ok := raw.(*tls.Conn); ok && !c.out.broken {
+		_ = secured.CloseWrite()
+	}
 	if layered, ok := raw.(interface{ NetConn() net.Conn }); ok {
 		raw = layered.NetConn()
 	}

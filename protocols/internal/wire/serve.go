@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log"
@@ -61,7 +62,7 @@ func run(ctx context.Context, socket net.Conn, logger *zerolog.Logger, handle fu
 // ln and gives the requests in progress a few seconds to finish.
 func ServeHTTP(ctx context.Context, ln net.Listener, logger zerolog.Logger, server *http.Server) {
 	server.ReadHeaderTimeout, server.IdleTimeout, server.MaxHeaderBytes = LoginTimeout, httpIdleTimeout, MaxHeaderBytes
-	server.ErrorLog = log.New(logger, "", 0)
+	server.ErrorLog = log.New(httpLog{logger}, "", 0)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -74,4 +75,16 @@ func ServeHTTP(ctx context.Context, ln net.Listener, logger zerolog.Logger, serv
 		_ = server.Close()
 	}
 	<-served
+}
+
+// httpLog takes what net/http has to say, as a field, since it may quote a peer.
+type httpLog struct{ logger zerolog.Logger }
+
+func (l httpLog) Write(line []byte) (int, error) {
+	level := zerolog.ErrorLevel
+	if bytes.HasPrefix(line, []byte("http: TLS handshake error")) { // which anyone can cause
+		level = zerolog.DebugLevel
+	}
+	l.logger.WithLevel(level).Bytes("problem", bytes.TrimSpace(line)).Msg("serving HTTP")
+	return len(line), nil
 }

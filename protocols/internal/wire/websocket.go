@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -15,8 +17,8 @@ import (
 
 // ServeWebSocket is Serve for WebSocket connections, on any path, that offer one
 // of the subprotocols. With none listed, the first one offered is chosen, if any
-// is. Their binary frames are one stream of bytes. A web page from another origin
-// is refused.
+// is. Their binary frames are one stream of bytes. Web pages are admitted as by
+// GuardOrigins.
 func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger, subprotocols []string, handle func(*Conn)) {
 	var readers sync.WaitGroup // net/http does not wait for a connection that it has given up
 	defer readers.Wait()
@@ -27,7 +29,7 @@ func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger,
 		if first, _, _ := strings.Cut(r.Header.Get("Sec-WebSocket-Protocol"), ","); accepted == nil {
 			accepted = []string{strings.TrimSpace(first)}
 		}
-		ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: accepted})
+		ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: accepted, InsecureSkipVerify: true})
 		if err != nil {
 			return // Accept has answered
 		}
@@ -36,10 +38,14 @@ func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger,
 			return
 		}
 		socket := newWebSocket(context.WithoutCancel(ctx), ws)
+		socket.tls = cmp.Or(r.TLS, &tls.ConnectionState{})
 		readers.Go(socket.receive)
 		run(ctx, socket, &logger, handle)
 	}
-	ServeHTTP(ctx, ln, logger, &http.Server{Handler: http.HandlerFunc(upgrade)})
+	handler := GuardOrigins(ctx, http.HandlerFunc(upgrade), func(w http.ResponseWriter, _ *http.Request, why error) {
+		http.Error(w, why.Error(), http.StatusForbidden)
+	})
+	ServeHTTP(ctx, ln, logger, &http.Server{Handler: handler})
 }
 
 // webSocket reads through a pipe, because the library closes a connection whose
@@ -47,7 +53,10 @@ func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger,
 type webSocket struct {
 	net.Conn
 	from, to net.Conn
+	tls      *tls.ConnectionState
 }
+
+func (s *webSocket) ConnectionState() tls.ConnectionState { return *s.tls }
 
 func newWebSocket(ctx context.Context, ws *websocket.Conn) *webSocket {
 	s := &webSocket{Conn: websocket.NetConn(ctx, ws, websocket.MessageBinary)}

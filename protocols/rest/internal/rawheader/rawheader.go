@@ -10,6 +10,7 @@ package rawheader
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"iter"
 	"net"
@@ -32,8 +33,12 @@ func Capture(server *http.Server, ln net.Listener, maxHeaderBytes int) net.Liste
 		return context.WithValue(ctx, connKey{}, c)
 	}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !r.Context().Value(connKey{}).(*conn).claim(r) {
+		c := r.Context().Value(connKey{}).(*conn)
+		if !c.claim(r) {
 			panic(http.ErrAbortHandler) // better no answer than another request's names
+		}
+		if secured, ok := c.Conn.(*tls.Conn); ok { // which net/http cannot see beneath c
+			r.TLS = new(secured.ConnectionState())
 		}
 		handler.ServeHTTP(w, r)
 	})

@@ -1,0 +1,88 @@
+package sluice
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"sluice/core"
+	"sluice/core/config"
+	"sluice/protocols"
+	"sluice/protocols/amqp"
+	"sluice/protocols/mqtt"
+	"sluice/protocols/rest"
+	"sluice/protocols/smf"
+	"sluice/router"
+)
+
+// vpnServers returns what serves each of a VPN's own ports.
+func (b *Broker) vpnServers(r *router.Router) map[*config.Service]protocols.Serve {
+	log := b.opts.Log
+	mqttServer := &mqtt.Server{Router: r, Log: log, KeepAliveSeconds: uint16(b.opts.MQTTKeepAlive / time.Second)}
+	amqpServer, restServer := &amqp.Server{Router: r, Log: log}, &rest.Server{Router: r, Log: log}
+	servers := map[*config.Service]protocols.Serve{}
+	add := func(plain, secure *config.Service, serve protocols.Serve) {
+		servers[plain], servers[secure] = b.transport.Plain(serve), b.transport.Secure(serve, r.AcceptsCertificates)
+	}
+	add(config.MQTT, config.MQTTTLS, mqttServer.Serve)
+	add(config.MQTTWebSocket, config.MQTTWebSocketTLS, mqttServer.ServeWebSocket)
+	add(config.AMQP, config.AMQPTLS, amqpServer.Serve)
+	add(config.AMQPWebSocket, config.AMQPWebSocketTLS, amqpServer.ServeWebSocket)
+	add(config.REST, config.RESTTLS, restServer.Serve)
+	return servers
+}
+
+// sharedServer serves a port that belongs to no VPN.
+type sharedServer func(context.Context, net.Listener)
+
+// serveSMF opens the SMF ports.
+func (b *Broker) serveSMF(r *router.Router) error {
+	server := &smf.Server{Router: r, Log: b.opts.Log, Compression: b.opts.opens(SMFCompressed)}
+	for _, each := range []struct {
+		service Service
+		serve   sharedServer
+	}{
+		{SMF, server.Serve}, {SMFCompressed, server.ServeCompressed}, {SMFWebSocket, server.ServeWebSocket},
+		{SMFTLS, server.ServeTLS}, {SMFWebSocketTLS, server.ServeWebSocketTLS},
+	} {
+		if err := b.serveShared(each.service, each.serve, r.AcceptsCertificates, b.opts.Log); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// serveShared opens a port that all VPNs share, unless it is off, and serves it
+// until the broker stops. With TLS, wantsCertificates says whether to ask clients for one.
+func (b *Broker) serveShared(service Service, server sharedServer, wantsCertificates func(vpn string) bool, log zerolog.Logger) error {
+	if !b.opts.opens(service) {
+		return nil
+	}
+	bare := func(ctx context.Context, ln net.Listener, _ string) { server(ctx, ln) }
+	serve := b.transport.Plain(bare)
+	if services[service].tls {
+		serve = b.transport.Secure(bare, wantsCertificates)
+	}
+	port, _ := b.opts.port(service)
+	ln, number, err := protocols.Listen(string(service), netip.AddrPortFrom(b.opts.Listen, uint16(port)))
+	if err != nil {
+		return &PortError{service, err}
+	}
+	b.shared[service] = netip.AddrPortFrom(b.opts.Listen, number)
+
+	ctx, stop := context.WithCancelCause(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		serve(ctx, ln, "")
+	}()
+	b.onStop(func() {
+		stop(core.ShuttingDown)
+		<-stopped
+	})
+	log.Info().Str("service", string(service)).Stringer("address", b.shared[service]).Msg("listening")
+	return nil
+}
