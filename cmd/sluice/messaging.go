@@ -65,7 +65,7 @@ func setUpMessaging(cmd *cobra.Command, c *connectionFlags, run func(context.Con
 		if err != nil {
 			return err
 		}
-		session := &pubsub.Session{Notices: cmd.ErrOrStderr()}
+		session := &pubsub.Session{Timeout: pubsub.DefaultTimeout, Notices: cmd.ErrOrStderr()}
 		if session.Broker, err = driver.NewBroker(c.options, session.Notice); err != nil {
 			return err
 		}

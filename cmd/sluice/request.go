@@ -47,8 +47,7 @@ protocol; 'sluice sub --reply' is one.`,
 			promptIfTyped(cmd, "type the request; Ctrl-D sends it")
 			payloads = pubsub.Files([]string{"-"}, cmd.InOrStdin())
 		}
-		session.Timeout = timeout
-		return session.Request(ctx, template, payloads, format.output(cmd.OutOrStdout(), pubsub.Payload))
+		return session.Request(ctx, template, payloads, timeout, format.output(cmd.OutOrStdout(), pubsub.Payload))
 	})
 	f := cmd.Flags()
 	message.add(f)

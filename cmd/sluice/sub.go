@@ -60,7 +60,7 @@ MQTT, + and #. Quote them from the shell.`,
 		if err := session.Broker.CheckSource(sub.Source); err != nil {
 			return err
 		}
-		session.Timeout, sub.Output = pubsub.DefaultTimeout, format.output(cmd.OutOrStdout(), pubsub.Line)
+		sub.Output = format.output(cmd.OutOrStdout(), pubsub.Line)
 		return session.Subscribe(ctx, &sub)
 	})
 	f.IntVarP(&sub.Limit, "count", "n", 0, "stop after this `number` of messages")

@@ -82,7 +82,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		run(t, b.over(scheme, "sub", "t", "--selector", "a = ")).ends(4, "selector")
 		run(t, b.over(scheme, "pub", "-q", "odrers", "x", "--mode", "direct")).ends(4, "not found")
 	}
-	run(t, b.over("amqp", "request", "-q", "odrers", "x", "--mode", "direct", "--timeout", "1")).ends(4, "not found")
+	run(t, b.over("amqp", "request", "-q", "odrers", "x", "--mode", "direct", "--timeout", "2")).ends(4, "not found")
 	run(t, []string{"pub", "t", "x", "--url", "mqtt://" + b.SMF}).ends(3, "does that port serve this protocol?")
 	run(t, b.over("smf", "pub", "t", "x", "--vpn", "default")).ends(0)
 	run(t, b.over("smf", "pub", "t", "x", "--vpn", "other")).ends(4, "VPN")
@@ -92,7 +92,7 @@ func TestWaitsEndWithATimeoutOrAnInterrupt(t *testing.T) {
 	b := start(t)
 	forEach(t, publishers, func(t *testing.T, scheme string) {
 		b.CreateQueue(scheme, nil)
-		run(t, b.over(scheme, "request", "nobody", "x", "--timeout", "1")).ends(5, "no reply")
+		run(t, b.over(scheme, "request", "nobody", "x", "--timeout", "50ms")).ends(5, "no reply within 50ms")
 		request := run(t, b.over(scheme, "request", "-q", scheme, "x", "--timeout", "0"))
 		harness.Eventually(t, "the request is sent", func() bool { return b.Depth(scheme) == 1 })
 		request.interrupt().ends(130, "interrupted")

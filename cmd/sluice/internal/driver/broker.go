@@ -132,7 +132,7 @@ func (b *Broker) dialCause(ctx context.Context, err error) error {
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	lost, isLost := errors.AsType[lostConnection](err)
 	switch single := len(b.urls) == 1; {
-	case ctx.Err() != nil:
+	case hasEnded(ctx):
 		return context.Cause(ctx)
 	case single && refused:
 		return refusal

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Failure is a kind of error. Its value is the exit code, which scripts rely on.
@@ -46,10 +47,19 @@ func FailureOf(err error) (Failure, bool) {
 func lost(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
-	} else if ctx.Err() != nil {
+	} else if hasEnded(ctx) {
 		return context.Cause(ctx)
 	}
 	return Unreachable.Errorf("%w", lostConnection{err})
+}
+
+// hasEnded counts a deadline that has passed, which a socket or a broker may
+// notice before ctx does.
+func hasEnded(ctx context.Context) bool {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done()
+	}
+	return ctx.Err() != nil
 }
 
 func cannotExpress(protocol, option string) error {

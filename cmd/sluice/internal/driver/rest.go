@@ -102,6 +102,8 @@ func readAnswer(ctx context.Context, response *http.Response) ([]byte, error) {
 		return nil, Local.Errorf("the answer is longer than %d bytes", maxReplyBytes)
 	case response.StatusCode == http.StatusOK:
 		return body, nil
+	case response.StatusCode == http.StatusGatewayTimeout && hasEnded(ctx):
+		return nil, context.Cause(ctx)
 	}
 	var refusal struct {
 		Detail string `xml:"detail"`

@@ -70,8 +70,9 @@ func failedAs(err error, kind driver.Failure) bool {
 	return got == kind
 }
 
-// Request sends the first payload as a request, and writes out the reply.
-func (s *Session) Request(ctx context.Context, template *Template, payloads Payloads, output *Output) error {
+// Request sends the first payload as a request, and writes out the reply. It waits
+// for that no longer than wait, unless that is zero.
+func (s *Session) Request(ctx context.Context, template *Template, payloads Payloads, wait time.Duration, output *Output) error {
 	var first input
 	select {
 	case first = <-readAhead(ctx, payloads):
@@ -81,7 +82,7 @@ func (s *Session) Request(ctx context.Context, template *Template, payloads Payl
 		return err
 	}
 	return s.connected(ctx, func(conn driver.Conn) error {
-		waiting, cancel := within(ctx, s.Timeout, "reply")
+		waiting, cancel := within(ctx, wait, "reply")
 		defer cancel()
 		reply, err := conn.Request(waiting, template.With(first.payload))
 		if err != nil {
