@@ -11,9 +11,9 @@ import (
 // Delivery is a message that was received. It belongs to the program.
 //
 // One from a [Consumer] is to be settled once, by Ack, Release, Fail or Reject.
-// Those do not wait: outcomes are sent in batches, and are certain to be on disk
-// when [Consumer.Close] has succeeded. They do nothing for a direct message or one
-// already settled, and return [ErrInvalid] for a [Browser]'s or a [Session]'s.
+// Those do not wait: outcomes are sent in batches, and if the connection breaks
+// first the message comes again. They do nothing for a direct message or one already
+// settled, and return [ErrInvalid] for a [Browser]'s or a [Session]'s.
 type Delivery struct {
 	Message
 	// DiscardIndication says that direct messages before this one were dropped, by

@@ -29,7 +29,8 @@ func (s *Session) doom(cause error) { s.doomed = cmp.Or(s.doomed, because(ErrRol
 //
 // The error is [ErrOutcomeUnknown] if the broker no longer knows the session, or if
 // ctx ends while the commit is under way. In that case calling Commit again, before
-// anything else, goes on waiting for the same outcome.
+// anything else, goes on waiting for the same outcome. A context that had ended
+// before the call leaves the transaction open.
 func (s *Session) Commit(ctx context.Context) error { return s.finish(ctx, true) }
 
 // Rollback drops the messages that were published in the transaction, and has
