@@ -36,7 +36,7 @@ const (
 // TxnID names the transaction that is being ended, or last was, and the next.
 type TxnID struct{ A, B uint32 }
 
-// RollbackOnlyFlow, as the flow of a PubNotify or SubAck with a Count of 1,
+// RollbackOnlyFlow is the flow of a PubNotify or SubAck, with a Count of 1, that
 // says that the transaction must not commit.
 const RollbackOnlyFlow = 0xffffffff
 
