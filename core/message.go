@@ -99,9 +99,11 @@ type Message struct {
 	Header  []byte
 	Payload []byte
 
-	// ID and Spooled are set on messages that were read from the spool.
-	ID      MessageID
-	Spooled Millis
+	// ID, Spooled and Publisher are set on messages that were read from the spool.
+	// The last is the number that its client had.
+	Publisher uint32
+	ID        MessageID
+	Spooled   Millis
 	// Death is set on those read from a dead message queue.
 	Death *Death
 

@@ -84,6 +84,8 @@ const (
 	TooManyRetained
 	// MemoryFull is a client whose VPN has no room left to buffer for it.
 	MemoryFull
+	// Kicked is a client that an operator disconnected.
+	Kicked
 
 	// ReasonCount is the number of reasons, for tables indexed by them.
 	ReasonCount
@@ -141,6 +143,7 @@ var reasonText = [ReasonCount]string{
 	TooManySessions:           "too many sessions",
 	TooManyRetained:           "too many retained messages",
 	MemoryFull:                "buffers full",
+	Kicked:                    "disconnected by an operator",
 }
 
 func (r Reason) Error() string {

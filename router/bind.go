@@ -49,7 +49,7 @@ func (c *Client) BindQueue(name string, opts BindOptions) (Source, error) {
 	} else if opts.NoLocal && !strings.HasPrefix(name, core.TemporaryPrefix) {
 		return nil, core.InvalidRequest.With("no-local would keep messages from a durable queue's other consumers")
 	}
-	f := &flow{wake: opts.Wake, client: c}
+	f := &flow{wake: opts.Wake, client: c, stats: flowStats{bound: c.newBound(&opts)}}
 	q.mu.Lock()
 	wanted, err := q.admitConsumer(c, config.Consume, &opts)
 	if err == nil {
@@ -150,7 +150,7 @@ func (c *Client) BindDirect(filter core.Filter, opts BindOptions) (Source, error
 		return nil, err
 	}
 	buffer := &directBuffer{client: c, wake: opts.Wake, limit: int64(c.DirectBufferBytes())}
-	s.sub.owner.outlet, s.sub.always = &outlet{sink: buffer, wake: opts.Wake, priority: c.priority}, opts.DeliverAlways
+	s.sub.owner.outlet, s.sub.always = &outlet{sink: buffer, wake: opts.Wake, client: c}, opts.DeliverAlways
 	if s.Source = buffer; s.sub.group != nil {
 		s.Source = &directMember{directBuffer: buffer, tap: tap{group: s.sub.group, wake: opts.Wake}}
 	}
@@ -188,7 +188,8 @@ func (c *Client) newSubscriber(options Subscription, opts *BindOptions) (*boundS
 	if err != nil {
 		return nil, err
 	}
-	s := &boundSource{client: c, sub: &subscription{Subscription: options, owner: &subscriber{selector: wanted}}}
+	owner := &subscriber{selector: wanted, role: &role{protocol: c.protocol, name: c.Name()}}
+	s := &boundSource{client: c, sub: &subscription{Subscription: options, owner: owner}}
 	if s.grant.filter = &s.sub.Filter; opts.NoLocal {
 		s.sub.owner.notFrom = c
 	}
@@ -222,6 +223,14 @@ func (s *boundSource) release() {
 	if s.sub.group != nil {
 		s.sub.group.release()
 	}
+}
+
+func (s *boundSource) Take(credit, maxBytes int) ([]Delivery, error) {
+	deliveries, err := s.Source.Take(credit, maxBytes)
+	if s.flow != nil { // direct ones were counted as they came
+		s.client.countTaken(deliveries)
+	}
+	return deliveries, err
 }
 
 func (s *boundSource) granted() *grant { return &s.grant }

@@ -17,6 +17,7 @@ type Browser struct {
 	queue    *queue
 	selector *selector.Selector
 	wake     func()
+	bound    bound
 	ended    error // queue.mu guards it
 
 	// Of the goroutine that calls Take:
@@ -30,7 +31,7 @@ func (c *Client) Browse(name string, opts BindOptions) (*Browser, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Browser{client: c, queue: q, wake: opts.Wake}
+	b := &Browser{client: c, queue: q, wake: opts.Wake, bound: c.newBound(&opts)}
 	q.mu.Lock()
 	if b.selector, err = q.admitConsumer(c, config.ReadOnly, &opts); err == nil {
 		q.stats.binds++

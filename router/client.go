@@ -36,6 +36,13 @@ type Client struct {
 	stopExpiry func() bool
 	address    netip.Addr
 	priority   int
+	protocol   Protocol
+	// number and connected are set when it is admitted.
+	number    uint32
+	connected core.Millis
+	label     atomic.Pointer[string]
+	software  atomic.Pointer[Software]
+	stats     clientStats
 	// service is the Login's.
 	service *config.Setting[bool]
 	// name is empty unless SetName gave one. Changing it needs vpn.mu.
@@ -51,8 +58,10 @@ type Client struct {
 	// transactions are the open ones, and transactedBytes what they hold.
 	transactions    []*Transaction
 	transactedBytes int
-	series          []*Series
-	subscriber      *Subscriber
+	// Changing these needs mu.
+	series     []*Series
+	subscriber *Subscriber
+	session    *session
 
 	mu      sync.Mutex
 	sources map[revocable]struct{}
@@ -74,7 +83,13 @@ func (c *Client) DirectBufferBytes() int {
 }
 
 // CountDiscard counts a message that the adapter dropped before the router saw it.
-func (c *Client) CountDiscard(reason core.Reason) { c.vpn.discard(reason) }
+func (c *Client) CountDiscard(reason core.Reason) {
+	if reason == core.ConsumerGone { // which was on its way out
+		c.vpn.discard(reason)
+	} else {
+		c.discardFrom(reason, core.Destination{})
+	}
+}
 
 // Close waits until the client's publishes have their outcome, rolls back its
 // transactions, and closes its remaining sources, whose unsettled messages count
@@ -88,13 +103,16 @@ func (c *Client) Close() {
 	}
 	if c.publisher != nil {
 		c.publisher.close()
+		c.vpn.discardLog.rememberName(c)
 	}
 	for len(c.series) > 0 {
 		c.series[0].Release()
 	}
 	if c.subscriber != nil {
 		c.subscriber.close()
+		c.mu.Lock()
 		c.subscriber = nil
+		c.mu.Unlock()
 	}
 	for _, source := range c.allSources() {
 		source.Close(Failed)

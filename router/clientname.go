@@ -16,6 +16,7 @@ func (c *Client) SetName(name string) error {
 	}
 	c.dropName()
 	c.name, v.names[name] = name, c
+	c.label.Store(&name)
 	return nil
 }
 

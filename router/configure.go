@@ -147,7 +147,7 @@ func (v *vpn) openConfigured(o *config.Object) *queue {
 	)
 	v.viewStored(func(stored *state.VPN) { id = stored.Configured(kind, o.Name).ID })
 	q := v.openQueue(id, kind, o)
-	q.subscriber, q.subscriptions = subscriber{endpoint: id, queue: q}, map[string]*subscription{}
+	q.subscriber, q.subscriptions = subscriber{endpoint: id, queue: q, role: &role{configured: endpointName{o.Kind, o.Name}}}, map[string]*subscription{}
 	if topic := q.topic(); topic.Filter != "" {
 		v.routes.change(func() { q.routeTopic(topic) })
 	}

@@ -16,12 +16,11 @@ type Sink interface {
 
 // outlet is a sink with the means to wake its writer.
 type outlet struct {
-	sink Sink
-	wake func()
-	// priority is the client's for deliver-to-one messages, and chosen says when
-	// it last got one.
-	priority int
-	chosen   atomic.Uint64
+	sink   Sink
+	wake   func()
+	client *Client
+	// chosen says when it last got a deliver-to-one message.
+	chosen atomic.Uint64
 	// owedBy is the fanout that most recently undertook to call wake.
 	owedBy atomic.Pointer[fanout]
 }
@@ -29,7 +28,10 @@ type outlet struct {
 // fanout delivers direct copies for one goroutine, and wakes each subscriber
 // once for a whole series of them.
 type fanout struct {
-	owed    []*outlet
+	publisher *Client
+	owed      []*outlet
+	// sent counts the copies since the last flush.
+	sent    [ProtocolCount]int
 	inspect inspection
 }
 
@@ -67,14 +69,14 @@ func (f *fanout) send(v *vpn, to *route, m *core.Message) {
 		switch each := &to.direct[i]; {
 		case !f.inspect.selects(v.router, each, m):
 		case !toOne || each.always:
-			v.discard(f.deliver(each, m))
+			f.lose(f.deliver(each, m), each, m)
 		case chosen == nil || each.outlet.goesBefore(chosen.outlet):
 			chosen = each
 		}
 	}
 	if f.inspect.end(); chosen != nil {
 		chosen.outlet.chosen.Store(v.choices.Add(1))
-		v.discard(f.deliver(chosen, m))
+		f.lose(f.deliver(chosen, m), chosen, m)
 	}
 	for _, group := range to.turns {
 		// A member that cannot take the message passes it to the next.
@@ -82,7 +84,7 @@ func (f *fanout) send(v *vpn, to *route, m *core.Message) {
 		for i := 0; i < len(group.members) && reason != core.OK; i++ {
 			reason = f.deliver(&group.members[(first+uint64(i))%uint64(len(group.members))], m)
 		}
-		v.discard(reason)
+		f.lose(reason, &group.members[first%uint64(len(group.members))], m)
 	}
 	if len(f.owed) > maxOwed {
 		f.flush()
@@ -91,11 +93,15 @@ func (f *fanout) send(v *vpn, to *route, m *core.Message) {
 
 // goesBefore ranks by priority, and then by who has waited longest.
 func (o *outlet) goesBefore(other *outlet) bool {
-	return o.priority < other.priority || o.priority == other.priority && o.chosen.Load() < other.chosen.Load()
+	return o.client.priority < other.client.priority || o.client.priority == other.client.priority && o.chosen.Load() < other.chosen.Load()
 }
 
 func (f *fanout) deliver(to *match, m *core.Message) core.Reason {
 	reason := to.outlet.sink.Deliver(m, m.Retain && to.retainAsPublished, to.subscriptionIDs)
+	if c := to.outlet.client; reason == core.OK {
+		c.stats.sent.Add(1)
+		f.sent[c.protocol]++
+	}
 	if to.outlet.owedBy.Load() != f {
 		to.outlet.owedBy.Store(f)
 		f.owed = append(f.owed, to.outlet)
@@ -103,11 +109,24 @@ func (f *fanout) deliver(to *match, m *core.Message) core.Reason {
 	return reason
 }
 
+// lose counts a copy that was not delivered, unless the reason is OK.
+func (f *fanout) lose(reason core.Reason, to *match, m *core.Message) {
+	if c := to.outlet.client; reason != core.OK {
+		c.stats.dropped.Add(1)
+		c.stats.droppedAt.Store(int64(c.vpn.router.Now()))
+		c.vpn.logDiscard(reason, m.Destination, f.publisher, c)
+	}
+}
+
 func (f *fanout) flush() {
 	for _, o := range f.owed {
 		o.owedBy.CompareAndSwap(f, nil)
 		o.wake()
 	}
+	if len(f.owed) > 0 {
+		f.publisher.vpn.countSent(&f.sent)
+	}
+	f.sent = [ProtocolCount]int{}
 	clear(f.owed)
 	f.owed = f.owed[:0]
 }

@@ -143,7 +143,9 @@ var removalReasons = [...]core.Reason{Accepted: core.OK, Rejected: core.Rejected
 
 // settle ends a delivery of a flow, which may itself have ended.
 func (q *queue) settle(f *flow, c claim, outcome Outcome) {
-	f.drop(c)
+	if f.drop(c); outcome == Accepted {
+		f.stats.acknowledged++
+	}
 	if outcome&NotHere != 0 && f.ended == nil {
 		gone := func(id uint64) bool { return !slices.ContainsFunc(q.flows, func(f *flow) bool { return f.id == id }) }
 		if c.refusedBy = append(slices.DeleteFunc(c.refusedBy, gone), f.id); f.sieve == nil {

@@ -17,6 +17,7 @@ type flow struct {
 	client *Client
 
 	// queue.mu guards these.
+	stats     flowStats
 	credit    int
 	assigned  []claim
 	unsettled map[state.Seq]claim
@@ -44,9 +45,13 @@ func (f *flow) room() int {
 }
 
 func (f *flow) Active() bool {
+	f.queue.mu.Lock()
+	defer f.queue.mu.Unlock()
+	return f.active()
+}
+
+func (f *flow) active() bool {
 	q := f.queue
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	if q.rules.order.partitions > 0 {
 		return len(f.partitions) > 0
 	}
@@ -129,6 +134,10 @@ func (f *flow) tryClaim(credit, maxBytes int) (a attempt) {
 		}
 		f.assigned = slices.Delete(f.assigned, 0, seen)
 		a.claimed, a.again = b.deliveries, true
+		if f.client != nil {
+			f.stats.sent.add(now, len(a.claimed))
+			q.stats.sent.add(now, len(a.claimed))
+		}
 	})
 	return a
 }
@@ -164,6 +173,7 @@ func (f *flow) deliver(ep *state.Endpoint, c claim, now core.Millis) bool {
 	d := q.describe(ep, e, c.past)
 	if d.repeated = inherited || c.session == f.session; d.Redelivered {
 		q.stats.redelivered++
+		f.stats.redelivered++
 	}
 	f.reader.batch.add(d)
 

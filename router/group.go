@@ -137,7 +137,7 @@ func (g *group) addTo(r *route) {
 	if q := g.queue.Load(); q != nil {
 		// The entry keeps the message's own QoS and flag; a member's options
 		// apply when it takes it.
-		r.stored = append(r.stored, match{subscriber: subscriber{endpoint: q.id}, qos: core.ExactlyOnce, retainAsPublished: true})
+		r.stored = append(r.stored, match{subscriber: subscriber{endpoint: q.id, role: sessionRole}, qos: core.ExactlyOnce, retainAsPublished: true})
 		return
 	}
 	connected := turn{next: &g.next}

@@ -59,6 +59,9 @@ func (q *queue) admit(ep *state.Endpoint) {
 				l.waiting++
 			}
 		}
+		if q.settings != nil && q.stats.running {
+			q.stats.received.add(now, int(ep.Last-l.admitted))
+		}
 		l.admitted = ep.Last
 		for _, b := range q.browsers {
 			b.wake()

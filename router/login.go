@@ -23,6 +23,7 @@ type Login struct {
 	// They say who it is if it gives no password, or with ByCertificate.
 	Certificates  []*x509.Certificate
 	ByCertificate bool
+	Protocol      Protocol
 	// Address is where the connection comes from.
 	Address netip.Addr
 	// ClientID is that of the session that the client will open, if any.
@@ -52,7 +53,7 @@ func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 	c := &Client{
 		principal: principal{v.account(who.user), acl.Names{Username: who.Username, ClientID: login.ClientID}},
 		vpn:       v, peer: peer, username: who.owner, credential: who.credential,
-		address: login.Address, service: login.Service, priority: max(1, min(login.Priority, 4)),
+		protocol: login.Protocol, address: login.Address, service: login.Service, priority: max(1, min(login.Priority, 4)),
 	}
 	if login.Compressed {
 		if err := c.allows(config.ProfileCompression); err != nil {
@@ -85,12 +86,13 @@ func (r *Router) ConnectInternal(vpnName, deliveryPoint string, peer Peer) (*Cli
 	if point == nil {
 		return nil, core.NotAuthorized.With("REST delivery point %q does not exist", deliveryPoint)
 	}
-	return v.admit(&Client{principal: principal{account: v.account(point)}, vpn: v, peer: peer})
+	return v.admit(&Client{principal: principal{account: v.account(point)}, vpn: v, peer: peer, protocol: REST})
 }
 
 // admit checks under the lock that a change of configuration also takes, so that
 // a client is either refused or seen by that change.
 func (v *vpn) admit(c *Client) (*Client, error) {
+	c.number, c.connected = v.router.clientCount.Add(1), v.router.Now()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if err := v.admits(c); err != nil {

@@ -15,8 +15,12 @@ type Discards = state.Discards
 // VPNStatus is a message VPN's figures.
 type VPNStatus struct {
 	// Messages and Bytes count each stored message once.
-	Messages, Bytes int64
-	Clients         int
+	Messages, Bytes         int64
+	Clients                 int
+	Sessions, Subscriptions int
+	// These three are by protocol. Received and Sent are from the broker's side.
+	ClientsBy      [ProtocolCount]int
+	Received, Sent [ProtocolCount]Throughput
 	// Discards that involved the spool are kept across restarts; the others
 	// count from the start of the process.
 	Discards Discards
@@ -33,10 +37,14 @@ type EndpointStatus struct {
 	Discards Discards
 	// Topic and Selector are a topic endpoint's subscription.
 	Topic, Selector string
+	// Oldest is the position of the first message held, or zero.
+	Oldest uint64
 
 	// The rest counts from the start of the process.
 	Unacknowledged, Consumers int
 	Redelivered, Binds        int64
+	Received, Sent            Throughput
+	ConsumersBy               [ProtocolCount]int
 	BindFailures              map[core.Reason]int64
 }
 
@@ -64,6 +72,9 @@ func (c *Client) Terms(kind *config.Kind, name string) (Terms, error) {
 
 // queueStats are guarded by queue.mu.
 type queueStats struct {
+	// running says that the messages of earlier runs have been taken in.
+	running            bool
+	received, sent     counter
 	binds, redelivered uint64
 	bindFailures       map[core.Reason]int64
 	// unburied is how many failed moves to the dead message queue are accounted
@@ -125,9 +136,18 @@ func (r *Router) VPNStatus(name string) (status VPNStatus, err error) {
 			status.Discards[state.Discard{Reason: reason}] += n
 		}
 	}
+	now := r.Now()
+	v.traffic.mu.Lock()
+	for p := range ProtocolCount {
+		status.Received[p], status.Sent[p] = v.traffic.received[p].read(now), v.traffic.sent[p].read(now)
+	}
+	v.traffic.mu.Unlock()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	status.Clients = len(v.clients)
+	status.Clients, status.Sessions, status.Subscriptions = len(v.clients), len(v.sessions), int(v.subscriptions.Load())
+	for c := range v.clients {
+		status.ClientsBy[c.protocol]++
+	}
 	return status, nil
 }
 
@@ -149,6 +169,8 @@ func (r *Router) EndpointStatus(vpnName string, kind *config.Kind, name string) 
 			Messages: ep.Len(), Bytes: ep.Bytes, PeakBytes: ep.PeakBytes, SpooledMessages: int64(ep.Last), SpooledBytes: ep.SpooledBytes,
 			Topic: ep.Topic.Filter, Selector: ep.Topic.Selector,
 		}
+		oldest, _ := ep.First()
+		status.Oldest = uint64(oldest.Seq)
 		maps.Copy(discards, ep.Discards)
 	})
 	for reason, n := range map[core.Reason]uint64{core.NotAuthorized: q.denied.Load(), core.NoLocal: q.local.Load()} {
@@ -158,7 +180,9 @@ func (r *Router) EndpointStatus(vpnName string, kind *config.Kind, name string) 
 	}
 	status.Discards, status.Consumers, status.BindFailures = discards, len(q.flows)+len(q.browsers), maps.Clone(q.stats.bindFailures)
 	status.Redelivered, status.Binds = int64(q.stats.redelivered), int64(q.stats.binds)
+	status.Received, status.Sent = q.stats.received.read(r.Now()), q.stats.sent.read(r.Now())
 	for _, f := range q.flows {
+		status.ConsumersBy[f.client.protocol]++
 		status.Unacknowledged += len(f.unsettled)
 	}
 	return status, nil

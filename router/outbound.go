@@ -93,7 +93,7 @@ func (s *Session) Take(maxBytes int) ([]Delivery, error) {
 		}
 		if len(loaded) > 0 || err != nil {
 			s.begin(f, sub == nil, loaded)
-			return loaded, err
+			return s.client.countTaken(loaded), err
 		}
 		asked = 0
 	}

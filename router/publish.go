@@ -106,6 +106,8 @@ func (c *Client) publish(m *core.Message, from sender, to Confirmer, tag uint64)
 		p.route(m, dest, from, &next)
 	}
 
+	p.tally.add(dest)
+
 	// Direct subscribers get a message only once the spool has accepted it, so
 	// that a refused or duplicate one reaches nobody. Those behind it wait too,
 	// to keep the publisher's order. Only promotion alone holds nothing up.
@@ -130,7 +132,7 @@ func (p *publisher) route(m *core.Message, dest *route, from sender, next *pendi
 	switch {
 	case from.series != nil: // even a refusal uses up its number
 		if from.number > from.series.last {
-			v.discard(core.ReasonOf(err))
+			p.client.discardFrom(core.ReasonOf(err), m.Destination)
 		}
 		p.record.Step, next.result.Err = from.series.step(from.number, err), err
 		r.Session, r.PacketID, r.Will = 0, 0, false
@@ -140,7 +142,7 @@ func (p *publisher) route(m *core.Message, dest *route, from sender, next *pendi
 		// A refusal would tell the client that the id is free, when it is not.
 		next.result = Result{Duplicate: true}
 	case err != nil:
-		v.discard(core.ReasonOf(err))
+		p.client.discardFrom(core.ReasonOf(err), m.Destination)
 		next.result.Err = err
 	case stores || m.Retain || from.session != 0:
 		// Without the message, it has the sender's part and clears a retained topic.
@@ -166,12 +168,12 @@ func (p *publisher) prepare(m *core.Message, dest *route, r *state.Publish) (sto
 		if dest.unmatched() && m.Mode != core.Direct && c.access().rejectsUnmatched {
 			return false, core.NoSubscriptionMatch
 		} else if dest.unmatched() {
-			v.discard(core.NoSubscriptionMatch)
+			c.discardFrom(core.NoSubscriptionMatch, m.Destination)
 		}
 		return false, nil
 	}
 	if reason := v.storageRefusal(m); reason != core.OK && m.Mode == core.Direct {
-		v.discard(reason) // its direct subscribers still get it
+		c.discardFrom(reason, m.Destination) // its direct subscribers still get it
 		return false, nil
 	} else if reason != core.OK {
 		return false, reason
@@ -180,7 +182,7 @@ func (p *publisher) prepare(m *core.Message, dest *route, r *state.Publish) (sto
 		return false, nil
 	}
 	r.Message = *m
-	if r.Message.Spooled = v.router.Now(); m.Retain {
+	if r.Message.Spooled, r.Message.Publisher = v.router.Now(), c.number; m.Retain {
 		r.Publisher = c.id
 	}
 	return true, nil
@@ -192,7 +194,7 @@ func (p *publisher) addTargets(m *core.Message, dest *route, r *state.Publish) {
 		switch to := &dest.stored[i]; {
 		case to.notFrom == c || to.notFromName != "" && to.notFromName == c.name:
 			to.queue.local.Add(1)
-			c.vpn.discard(core.NoLocal)
+			c.discardFrom(core.NoLocal, m.Destination)
 		case inspect.selects(c.vpn.router, to, m):
 			r.Targets = append(r.Targets, to.target(m))
 			keyed = keyed || to.queue != nil

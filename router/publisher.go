@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"sluice/core"
 	"sluice/internal/pump"
@@ -27,6 +28,8 @@ type pending struct {
 	// message, if set, goes to the direct subscribers of route once accepted.
 	message *core.Message
 	route   *route
+	// arrived is set for the first of a batch that waits for the spool.
+	arrived time.Time
 }
 
 // publisher is the publishing half of a client. The client's goroutine routes
@@ -38,6 +41,7 @@ type publisher struct {
 	routes routeCache
 	record state.SeriesPublish // or just its Publish
 	fanout fanout
+	tally  tally
 	// proposed and awaited say what has happened since the last flush.
 	proposed, awaited bool
 
@@ -56,6 +60,7 @@ type publisher struct {
 
 func newPublisher(c *Client) *publisher {
 	p := &publisher{client: c}
+	p.fanout.publisher, p.later.publisher = c, c
 	p.room.L, p.pump = &p.mu, pump.New(p.finish)
 	return p
 }
@@ -66,6 +71,9 @@ func (p *publisher) holding() bool { return p.heldBytes.Load() > 0 }
 func heldSize(m *core.Message) int64 { return int64(m.Size() + len(m.Destination.Name)) }
 
 func (p *publisher) await(next pending) {
+	if !p.awaited && next.to != nil && next.ticket != (spool.Ticket{}) {
+		next.arrived = p.client.vpn.router.opts.Clock.Now()
+	}
 	if next.message != nil {
 		p.heldBytes.Add(heldSize(next.message))
 	}
@@ -92,6 +100,7 @@ func (p *publisher) flush() {
 	}
 	p.proposed, p.awaited = false, false
 	p.fanout.flush()
+	p.client.countReceived(&p.tally)
 }
 
 func (p *publisher) waitForRoom() {
@@ -160,6 +169,9 @@ func (p *publisher) conclude(next *pending) {
 			p.later.send(p.client.vpn, next.route, m)
 		}
 		p.heldBytes.Add(-heldSize(m))
+	}
+	if v := p.client.vpn; !next.arrived.IsZero() {
+		v.observe(Confirmed, v.router.opts.Clock.Now().Sub(next.arrived))
 	}
 	if next.to != nil {
 		next.to.Confirm(next.tag, result)

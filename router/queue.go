@@ -62,6 +62,9 @@ func (v *vpn) openQueue(id state.EndpointID, kind state.EndpointKind, settings *
 	r.queues[id] = q
 	r.mu.Unlock()
 	q.refresh()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stats.running = true
 	return q
 }
 

@@ -17,6 +17,7 @@
 package router
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -79,7 +80,12 @@ type Router struct {
 	// hashing bounds how many slow password hashes run at once.
 	hashing  chan struct{}
 	managers *passwords
-	closing  atomic.Bool
+	// clientCount and flowCount number them. The first starts anywhere, so that a
+	// stored message's publisher is not taken for a client of a later run.
+	clientCount atomic.Uint32
+	flowCount   atomic.Uint64
+	observer    atomic.Pointer[func(string, Latency, time.Duration)]
+	closing     atomic.Bool
 	// lossLog is for what may happen to every message.
 	lossLog zerolog.Logger
 }
@@ -95,6 +101,7 @@ func New(opts Options) (*Router, error) {
 		lossLog: opts.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: time.Minute}),
 	}
 	r.managers = newPasswords(r)
+	r.clientCount.Store(1<<28 | rand.Uint32()>>1) // always five bytes when stored
 	r.spool.Watch(r.touched)
 	r.reconcile()
 	if err := r.restore(); err != nil {

@@ -25,6 +25,8 @@ type subscriber struct {
 	endpoint state.EndpointID
 	epoch    uint32
 	queue    *queue
+	// role is for operators, and never changes.
+	*role
 	// selector and notFrom, if set, keep some messages from it.
 	selector *selector.Selector
 	notFrom  *Client
@@ -34,6 +36,18 @@ type subscriber struct {
 	// it is ended instead.
 	principal *principal
 }
+
+// role says what a subscriber is.
+type role struct {
+	// configured is set if it is a queue or topic endpoint. Otherwise protocol is its
+	// consumer's, and name may say who that is.
+	configured endpointName
+	protocol   Protocol
+	name       string
+}
+
+// sessionRole is that of every session, and of a group's queue.
+var sessionRole = &role{protocol: MQTT}
 
 // subscription is an entry of the trie. It never changes: new options make a new one.
 type subscription struct {

@@ -65,6 +65,8 @@ func (c *Client) OpenSeries(name string) (*Series, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	delete(v.idleSeries[c.username], s.hold.Series)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.series = append(c.series, s)
 	return s, nil
 }
@@ -84,7 +86,7 @@ func (s *Series) Publish(m *core.Message, number uint64, to Confirmer, tag uint6
 // Refuse is Publish for a message that its adapter could not take in.
 func (s *Series) Refuse(cause error, number uint64, to Confirmer, tag uint64) {
 	if number > s.last {
-		s.client.vpn.discard(core.ReasonOf(cause))
+		s.client.CountDiscard(core.ReasonOf(cause))
 	}
 	p := s.client.publishing()
 	p.confirm(&state.SeriesPublish{Step: s.step(number, cause)}, pending{result: Result{Err: cause}, to: to, tag: tag})
@@ -113,6 +115,8 @@ func (s *Series) Release() {
 
 func (s *Series) letGo() (held bool) {
 	c, before := s.client, len(s.client.series)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.series = slices.DeleteFunc(c.series, func(other *Series) bool { return other == s })
 	return len(c.series) < before
 }

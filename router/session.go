@@ -107,7 +107,7 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 		Resumed: s.disconnected != 0, client: c, state: s, closed: make(chan struct{}),
 	}
 	opened.retained.session, opened.retained.sink = opened, opts.Sink
-	opened.outlet.sink, opened.outlet.wake, opened.outlet.priority = &opened.retained, c.peer.Wake, c.priority
+	opened.outlet.sink, opened.outlet.wake, opened.outlet.client = &opened.retained, c.peer.Wake, c
 	opened.outbound.window = min(opts.Window, clientMaxUnacked)
 	// Resuming cancels a will that is waiting out its delay [MQTT-3.1.3-9].
 	s.alarm.clear()
@@ -129,6 +129,9 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 	for _, sub := range s.subscriptions {
 		opened.setShare(sub)
 	}
+	c.mu.Lock()
+	c.session = s
+	c.mu.Unlock()
 	s.connection, c.self, c.id = opened, &s.subscriber, s.clientID
 	return opened, nil
 }

@@ -35,7 +35,7 @@ func (v *vpn) session(clientID, owner string) *session {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.sessions[clientID] == nil {
-		v.sessions[clientID] = &session{vpn: v, clientID: clientID, owner: owner}
+		v.sessions[clientID] = &session{vpn: v, clientID: clientID, owner: owner, subscriber: subscriber{role: sessionRole}}
 	}
 	return v.sessions[clientID]
 }
@@ -176,7 +176,7 @@ func (s *session) publishWill() {
 	if will.LifetimeSeconds > 0 {
 		m.Deadline = v.router.Now().Plus(1000 * uint64(will.LifetimeSeconds))
 	}
-	c := &Client{principal: *s.subscriber.principal, vpn: v, peer: nobody{}, self: &s.subscriber, id: s.clientID}
+	c := &Client{principal: *s.subscriber.principal, vpn: v, peer: nobody{}, self: &s.subscriber, id: s.clientID, protocol: MQTT}
 	result := c.publishAndWait(&m, sender{session: s.queue.id, will: true})
 	c.publisher.close()
 	if result.Err != nil {

@@ -33,7 +33,8 @@ func (c *Client) BindSharedTopic(name string, filter core.Filter, opts BindOptio
 	defer v.sharing.Unlock()
 	shared := v.sharedTopics[name]
 	if shared == nil {
-		shared = &sharedTopic{sub: &subscription{Subscription: options, owner: &subscriber{selector: wanted}}, selector: opts.Selector}
+		owner := &subscriber{selector: wanted, role: &role{protocol: c.protocol, name: name}}
+		shared = &sharedTopic{sub: &subscription{Subscription: options, owner: owner}, selector: opts.Selector}
 		if err := c.startSharedTopic(shared.sub); err != nil {
 			return nil, err
 		}

@@ -20,7 +20,7 @@ type Subscriber struct {
 
 	inbox             string
 	inboxSubscription *subscription
-	subscriptions     map[string]*subscription // by the filter's key
+	subscriptions     map[string]*subscription // by the filter's key; changing it needs routes.mu
 
 	mu sync.Mutex
 	// taps has one for each shared subscription, and turn is the next to ask.
@@ -32,8 +32,11 @@ type Subscriber struct {
 // Peer.Wake. A client has at most one.
 func (c *Client) NewSubscriber(sink Sink) *Subscriber {
 	s := &Subscriber{client: c, subscriptions: map[string]*subscription{}}
-	s.outlet.sink, s.outlet.wake, s.outlet.priority = sink, c.peer.Wake, c.priority
-	s.self.outlet, s.self.principal, c.subscriber = &s.outlet, &c.principal, s
+	s.outlet.sink, s.outlet.wake, s.outlet.client = sink, c.peer.Wake, c
+	s.self = subscriber{outlet: &s.outlet, principal: &c.principal, role: &role{protocol: c.protocol}}
+	c.mu.Lock()
+	c.subscriber = s
+	c.mu.Unlock()
 	if s.inbox = inboxOf("client", c.username, c.name); c.name == "" {
 		s.inbox = inboxOf(rand.Text())
 	}
@@ -74,8 +77,10 @@ func (s *Subscriber) Add(filter core.Filter, deliverAlways bool) error {
 		s.taps = append(s.taps, &tap{group: sub.group, wake: c.peer.Wake, standing: standing{filter: filter}})
 		s.mu.Unlock()
 	}
-	s.subscriptions[key] = sub
-	v.routes.change(func() { v.routes.add(sub) })
+	v.routes.change(func() {
+		s.subscriptions[key] = sub
+		v.routes.add(sub)
+	})
 	return nil
 }
 
@@ -86,8 +91,10 @@ func (s *Subscriber) Remove(filter core.Filter) error {
 	if sub == nil {
 		return core.SubscriptionNotFound
 	}
-	delete(s.subscriptions, key)
-	routes.change(func() { routes.remove(sub) })
+	routes.change(func() {
+		delete(s.subscriptions, key)
+		routes.remove(sub)
+	})
 	s.release(sub)
 	return nil
 }
@@ -125,7 +132,7 @@ func (s *Subscriber) Take(maxBytes int) []Delivery {
 		}
 		// An error is the end of the group or of the spool, and neither is the client's.
 		if deliveries, _ := t.take(credit, maxBytes); len(deliveries) > 0 {
-			return deliveries
+			return s.client.countTaken(deliveries)
 		}
 	}
 }

@@ -145,7 +145,7 @@ func (tx *Transaction) Commit() error {
 		return err
 	}
 	for i, m := range tx.sends {
-		if routes[i].hasDirect() {
+		if p.tally.add(routes[i]); routes[i].hasDirect() {
 			p.await(pending{message: m, route: routes[i]})
 		}
 	}
@@ -185,6 +185,7 @@ func (tx *Transaction) finish(committed bool) {
 			q.settle(s.flow, s.claim, Failed)
 		case s.removes():
 			s.flow.drop(s.claim)
+			s.flow.stats.acknowledged++
 		default:
 			q.settle(s.flow, s.claim, s.outcome)
 		}

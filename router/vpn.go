@@ -47,7 +47,9 @@ type vpn struct {
 	// subscriptions counts those of clients and sessions.
 	subscriptions atomic.Int64
 	// discards counts what never reached the spool, which counts the rest.
-	discards [core.ReasonCount]atomic.Uint64
+	discards   [core.ReasonCount]atomic.Uint64
+	discardLog discardLog
+	traffic    traffic
 	// choices counts the deliver-to-one messages that found a subscriber.
 	choices atomic.Uint64
 	stopped atomic.Bool

@@ -36,6 +36,7 @@ func convertToHTTP(m *core.Message) core.Encoding {
 		return core.Encoding{Header: completeHeader(m), Payload: m.Payload}
 	}
 	c := Content(m)
+	c.CorrelationID = correlationOf(m, &c)
 	var header []byte
 	add := func(tag headerTag, value string) { header = headerRecord{tag: tag, value: value}.appendTo(header) }
 

@@ -15,6 +15,7 @@ var conditions = [core.ReasonCount]frame.Condition{
 	core.ShuttingDown:              frame.ConnectionForced,
 	core.SpoolUnavailable:          frame.InternalError,
 	core.VPNUnavailable:            frame.ConnectionForced,
+	core.Kicked:                    frame.ConnectionForced,
 	core.TakenOver:                 frame.ConnectionForced,
 	core.BadCredentials:            frame.UnauthorizedAccess,
 	core.NotAuthorized:             frame.UnauthorizedAccess,

@@ -132,7 +132,7 @@ func (c *conn) authenticate() error {
 }
 
 func (c *conn) connect(login router.Login) (err error) {
-	login.VPN, login.Address, login.Certificates = c.vpn, c.wire.Address(), c.wire.Certificates()
+	login.VPN, login.Protocol, login.Address, login.Certificates = c.vpn, router.AMQP, c.wire.Address(), c.wire.Certificates()
 	c.client, err = c.server.Router.Connect(login, c)
 	return err
 }
@@ -152,6 +152,7 @@ func (c *conn) open(theirs *frame.Open) error {
 	c.frameBytes, c.channelMax = int(min(theirs.MaxFrameSize, maxFrameBytes)), theirs.ChannelMax
 	c.reply(0, c.ourOpen())
 	c.stage = opened
+	c.client.SetSoftware(router.Software{Platform: textProperty(theirs, "product"), Version: textProperty(theirs, "version")})
 	c.wire.SetIdleTimeout(idleTimeout)
 	if peerIdle != 0 {
 		c.heartbeat.start(c.wire, peerIdle/2)

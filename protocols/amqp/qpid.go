@@ -9,8 +9,12 @@ import (
 // application that uses Qpid JMS.
 
 func isQpidJMS(theirs *frame.Open) bool {
-	product := amqptype.NewReader(theirs.Properties["product"])
-	return string(product.Text()) == "QpidJMS"
+	return textProperty(theirs, "product") == "QpidJMS"
+}
+
+func textProperty(open *frame.Open, name string) string {
+	value := amqptype.NewReader(open.Properties[name])
+	return string(value.Text())
 }
 
 // leavesOnlyPrefetched reports whether what is unsettled at the client's detach,

@@ -20,6 +20,7 @@ var reasonCodes = [core.ReasonCount]codes{
 	core.VPNUnavailable:            {connack: packet.ServerUnavailable, disconnect: packet.AdministrativeAction},
 	core.BadCredentials:            {connack: packet.BadUsernameOrPassword},
 	core.NotAuthorized:             everywhere(packet.NotAuthorized),
+	core.Kicked:                    {disconnect: packet.AdministrativeAction},
 	core.TakenOver:                 {disconnect: packet.SessionTakenOver},
 	core.PublishDenied:             everywhere(packet.NotAuthorized),
 	core.SubscribeDenied:           everywhere(packet.NotAuthorized),

@@ -34,7 +34,7 @@ func (c *conn) connect() error {
 	}
 	login := router.Login{
 		VPN: c.vpn, Username: hello.Username, Password: string(hello.Password), ClientID: c.clientID,
-		Address: c.wire.Address(), Certificates: c.wire.Certificates(),
+		Protocol: router.MQTT, Address: c.wire.Address(), Certificates: c.wire.Certificates(),
 	}
 	if c.client, err = c.server.Router.Connect(login, c); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 // other way to learn its inbox. Subscribing to one brings a single message.
 var questions = map[string]func(*conn) string{
 	"$SYS/client/reply-to":    func(c *conn) string { return core.TopicToMQTT(c.session.Inbox()) },
-	"$SYS/client/client-name": func(c *conn) string { return "#mqtt/" + c.clientID },
+	"$SYS/client/client-name": func(c *conn) string { return c.client.Name() },
 }
 
 // errQuestion keeps a question from the router. As a subscription, it would let any

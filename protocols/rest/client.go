@@ -44,7 +44,7 @@ func nameClient(next http.Handler) http.Handler {
 // rather than taken for none. Unlike Request.BasicAuth, it allows a username
 // with no colon after it.
 func loginOf(r *http.Request, vpn string) (router.Login, error) {
-	login := router.Login{VPN: vpn, Address: wire.AddressOf(r.RemoteAddr)}
+	login := router.Login{VPN: vpn, Protocol: router.REST, Address: wire.AddressOf(r.RemoteAddr)}
 	if r.TLS != nil {
 		login.Certificates = r.TLS.PeerCertificates
 	}

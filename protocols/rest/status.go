@@ -37,6 +37,7 @@ var statuses = [core.ReasonCount]status{
 	core.LowPriority:         {http.StatusServiceUnavailable, "Low Priority Message Congestion"},
 	core.TooManyConnections:  {http.StatusServiceUnavailable, "Too Many Connections"},
 	core.VPNUnavailable:      {http.StatusServiceUnavailable, "Message VPN Unavailable"},
+	core.Kicked:              {http.StatusServiceUnavailable, "Service Unavailable"},
 	core.ShuttingDown:        {http.StatusServiceUnavailable, "Service Unavailable"},
 }
 

@@ -58,6 +58,7 @@ func (c *conn) login(login router.Login) error {
 	if err := c.rename(cmp.Or(request.ClientName, fmt.Sprintf("#smf-%016x", rand.Uint64()))); err != nil {
 		return err
 	}
+	c.client.SetSoftware(router.Software{Platform: request.Platform, Version: request.SoftwareVersion})
 	c.welcome(&request)
 	return nil
 }
@@ -65,7 +66,7 @@ func (c *conn) login(login router.Login) error {
 // present adds the credentials of a scheme to a login.
 func (c *conn) present(login *router.Login, scheme frame.AuthScheme) error {
 	given := &c.frame.Credentials
-	login.Address, login.Certificates = c.wire.Address(), c.wire.Certificates()
+	login.Protocol, login.Address, login.Certificates = router.SMF, c.wire.Address(), c.wire.Certificates()
 	switch scheme {
 	case frame.AuthCertificate:
 		login.ByCertificate = true

@@ -18,7 +18,12 @@ type Body = seglog.Span
 const checksumBytes = 4
 
 func codeMessage(m *core.Message, c *coder) {
-	c.flags(&m.ExactlyOnce, &m.Retain, &m.DMQEligible, &m.HasPriority)
+	attributed := m.Publisher != 0
+	if c.flags(&m.ExactlyOnce, &m.Retain, &m.DMQEligible, &m.HasPriority, &attributed); attributed {
+		number(c, &m.Publisher)
+	} else if c.reading {
+		m.Publisher = 0
+	}
 	number(c, &m.Mode)
 	number(c, &m.Priority)
 	number(c, &m.ClassOfService)

@@ -61,7 +61,7 @@ func (r *Remove) apply(s *State) Outcome {
 		ep.VPN.release(e.Body())
 	}
 	if r.Reason != core.OK {
-		ep.countDiscard(Discard{r.Reason, fate})
+		ep.countDiscard(Discard{r.Reason, fate}, e.Body(), r.At)
 	}
 	return Outcome{}
 }

@@ -38,7 +38,13 @@ func (d *Discards) add(kind Discard, n uint64) {
 	(*d)[kind] += n
 }
 
-func (ep *Endpoint) countDiscard(kind Discard) {
+func (ep *Endpoint) countDiscard(kind Discard, body Body, at core.Millis) {
+	if ep.VPN.recent == nil {
+		ep.VPN.recent = &recent{}
+	}
+	if kind.Reason != core.Deleted && kind.Reason != core.Replaced { // which are meant to happen
+		ep.VPN.recent.add(RecentDiscard{at, ep.Name, kind, 1, body})
+	}
 	ep.Discards.add(kind, 1)
 	ep.VPN.Discards.add(kind, 1)
 }

@@ -174,7 +174,7 @@ func (s *State) add(ep *Endpoint, a arrival, t *Target) Seq {
 func (s *State) drop(ep *Endpoint, seq Seq, reason core.Reason) {
 	e, _ := s.take(ep, seq)
 	ep.VPN.release(e.Body())
-	ep.countDiscard(Discard{Reason: reason})
+	ep.countDiscard(Discard{Reason: reason}, e.Body(), 0)
 }
 
 // take removes an entry. The caller releases its body or passes it on.

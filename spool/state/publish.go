@@ -149,7 +149,7 @@ func (r *Publish) refusal(s *State, v *VPN, body Body) (verdict core.Reason) {
 func (r *Publish) countRefusal(s *State, body Body, bystanders core.Reason) {
 	for i := range r.Targets {
 		if ep := s.target(&r.Targets[i]); ep != nil {
-			ep.countDiscard(Discard{Reason: cmp.Or(r.refusalBy(ep, body), bystanders)})
+			ep.countDiscard(Discard{Reason: cmp.Or(r.refusalBy(ep, body), bystanders)}, body, r.Message.Spooled)
 		}
 	}
 }
@@ -196,7 +196,7 @@ func (r *Publish) store(s *State, v *VPN, body Body) {
 			continue
 		}
 		if reason := r.refusalBy(ep, body); reason != core.OK {
-			ep.countDiscard(Discard{Reason: reason})
+			ep.countDiscard(Discard{Reason: reason}, body, m.Spooled)
 			continue
 		}
 		hold()

@@ -44,13 +44,14 @@ func (*OpenSeries) tag() uint8        { return 18 }
 func (*CloseSeries) tag() uint8       { return 19 }
 func (*SeriesPublish) tag() uint8     { return 20 }
 func (*SeriesTransaction) tag() uint8 { return 21 }
+func (*Redrive) tag() uint8           { return 22 }
 
 // newRecords returns one record of each type, by tag, to decode into.
 func newRecords() []Record {
 	all := []Record{
 		&Configure{}, &Publish{}, &Remove{}, &Fail{}, &Release{}, &SetReach{}, &Move{}, &CreateEndpoint{},
 		&DeleteEndpoint{}, &Connect{}, &Disconnect{}, &Subscribe{}, &Unsubscribe{}, &Forget{}, &ExpireRetained{},
-		&SetTopic{}, &Transaction{}, &OpenSeries{}, &CloseSeries{}, &SeriesPublish{}, &SeriesTransaction{},
+		&SetTopic{}, &Transaction{}, &OpenSeries{}, &CloseSeries{}, &SeriesPublish{}, &SeriesTransaction{}, &Redrive{},
 	}
 	byTag := make([]Record, 1+len(all)) // zeros are never a record
 	for _, r := range all {

@@ -213,7 +213,7 @@ func (r *Subscribe) apply(s *State) Outcome {
 	target := Target{Retain: true, SubscriptionIDs: r.IDs()}
 	for _, retained := range ep.VPN.RetainedFor(ep.Name, &r.Subscription, r.RetainedAt) {
 		if reason := ep.refusal(0, retained.Body, 0); reason != core.OK {
-			ep.countDiscard(Discard{Reason: reason})
+			ep.countDiscard(Discard{Reason: reason}, retained.Body, r.RetainedAt)
 			continue
 		}
 		target.QoS = min(r.QoS, retained.QoS)

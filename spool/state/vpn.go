@@ -19,6 +19,7 @@ type VPN struct {
 	// Discards sums those of its endpoints, past and present, and its own.
 	Discards Discards
 
+	recent     *recent
 	quotaBytes int64
 	// reservedBytes is as Endpoint.reserved.
 	reservedBytes int64
