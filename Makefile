@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint interop interop-lint bench
+.PHONY: build run test lint interop interop-lint bench fuzz
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -35,3 +35,18 @@ interop-lint:
 # Needs mosquitto and nats-server on PATH; see docs/performance.md.
 bench: build
 	go run ./integration/peers -sluice bin/sluice
+
+# Each fuzz target in turn; FUZZ picks some by their "package name". See docs/testing.md.
+FUZZTIME ?= 10s
+FUZZ ?= .
+fuzz:
+	@grep -rEo --include='*_test.go' '^func Fuzz[[:alnum:]_]*' . | sed -E 's|/[^/]*:func | |' | sort | grep -E -- '$(FUZZ)' | { \
+	summary=; status=0; \
+	while read -r package name; do \
+		echo "=== $$package $$name"; \
+		if go test $$package -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x $(FUZZFLAGS); \
+		then result='ok  '; else result=FAIL; status=1; fi; \
+		summary="$$summary\n$$result $$package $$name"; \
+	done; \
+	[ -n "$$summary" ] || { echo 'no fuzz target matches $(FUZZ)' >&2; exit 1; }; \
+	printf '\n%s of fuzzing for each:%b\n' '$(FUZZTIME)' "$$summary"; exit $$status; }
