@@ -69,7 +69,7 @@ func (f *jndiFile) describe(ctx context.Context, broker semp.Options, name strin
 	case err != nil:
 		return err
 	case !vpn.AMQPEnabled || vpn.AMQPPort == 0:
-		return fmt.Errorf("AMQP is off in message VPN %q, and JMS needs it\nSet the VPN's serviceAmqpPlainTextEnabled and serviceAmqpPlainTextListenPort", name)
+		return fmt.Errorf("plain AMQP is off in message VPN %q, and the connection factory needs its port\nSet the VPN's serviceAmqpPlainTextEnabled and serviceAmqpPlainTextListenPort", name)
 	case !vpn.Enabled:
 		return fmt.Errorf("message VPN %q is disabled", name)
 	}

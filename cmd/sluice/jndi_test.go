@@ -67,12 +67,9 @@ func startJNDIBroker(t *testing.T) *jndiBroker {
 	t.Setenv("SLUICE_ADMIN_PASSWORD", "")
 	b := &jndiBroker{t: t, dataDir: t.TempDir(), password: "from the file"}
 	b.check(os.WriteFile(filepath.Join(b.dataDir, "admin-password"), []byte("\ufeff"+b.password+"\r\n"), 0o600))
-	ports := map[sluice.Service]sluice.Port{}
-	for _, port := range portFlags {
-		ports[port.service] = sluice.AnyPort
-	}
+	ports := map[sluice.Service]sluice.Port{sluice.AMQP: sluice.AnyPort, sluice.Management: sluice.AnyPort}
 	var err error
-	b.Broker, err = sluice.Start(sluice.Options{DataDir: b.dataDir, Ports: ports})
+	b.Broker, err = sluice.Start(sluice.Options{DataDir: b.dataDir, Ports: ports, OnlyListedPorts: true})
 	b.check(err)
 	t.Cleanup(func() { b.check(b.Shutdown(context.Background())) })
 	_, b.adminPort, _ = net.SplitHostPort(fmt.Sprint(b.Address(sluice.Management)))
