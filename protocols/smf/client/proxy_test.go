@@ -29,6 +29,9 @@ type link struct {
 	deaf, mute bool
 	// lingers keeps the broker's side open when the client's ends.
 	lingers bool
+	// sent has a token once the client has written, and said is all that it wrote.
+	sent chan struct{}
+	said []byte
 }
 
 func (s scene) listen() net.Listener {
@@ -70,7 +73,7 @@ func (p *proxy) admit(client net.Conn) {
 		client.Close()
 		return
 	}
-	l, up, down := &link{client: client, broker: broker}, p.budget(), p.budget()
+	l, up, down := &link{client: client, broker: broker, sent: make(chan struct{}, 1)}, p.budget(), p.budget()
 	p.links = append(p.links, l)
 	p.all.Go(func() { p.pass(l, client, broker, &l.mute, up) })
 	p.all.Go(func() { p.pass(l, broker, client, &l.deaf, down) })
@@ -82,6 +85,9 @@ func (p *proxy) pass(l *link, from, to net.Conn, drops *bool, budget int) {
 		n, err := from.Read(buffer[:min(budget, len(buffer))])
 		p.mu.Lock()
 		dropped := *drops
+		if from == l.client {
+			l.record(buffer[:n])
+		}
 		p.mu.Unlock()
 		if budget -= n; err == nil && !dropped {
 			_, err = to.Write(buffer[:n])
@@ -94,6 +100,12 @@ func (p *proxy) pass(l *link, from, to net.Conn, drops *bool, budget int) {
 	defer p.mu.Unlock()
 	if l.client.Close(); !l.lingers {
 		l.broker.Close()
+	}
+}
+
+func (l *link) record(b []byte) {
+	if l.said = append(l.said, b...); len(l.sent) == 0 {
+		l.sent <- struct{}{}
 	}
 }
 
