@@ -14,6 +14,8 @@ type Discards = state.Discards
 
 // VPNStatus is a message VPN's figures.
 type VPNStatus struct {
+	// ID, like an endpoint's, is unique in the data folder.
+	ID uint64
 	// Messages and Bytes count each stored message once.
 	Messages, Bytes         int64
 	Clients                 int
@@ -28,6 +30,7 @@ type VPNStatus struct {
 
 // EndpointStatus is the figures of a queue or topic endpoint.
 type EndpointStatus struct {
+	ID uint64
 	// Messages is the depth, with those delivered and not yet acknowledged.
 	Messages         int
 	Bytes, PeakBytes int64
@@ -37,8 +40,8 @@ type EndpointStatus struct {
 	Discards Discards
 	// Topic and Selector are a topic endpoint's subscription.
 	Topic, Selector string
-	// Oldest is the position of the first message held, or zero.
-	Oldest uint64
+	// Oldest and Newest are the positions of the first and last messages held, or zero.
+	Oldest, Newest uint64
 
 	// The rest counts from the start of the process.
 	Unacknowledged, Consumers int
@@ -126,7 +129,7 @@ func (r *Router) VPNStatus(name string) (status VPNStatus, err error) {
 	if v == nil {
 		return status, core.VPNUnavailable
 	}
-	status.Discards = Discards{}
+	status.ID, status.Discards = uint64(v.id), Discards{}
 	v.viewStored(func(stored *state.VPN) {
 		status.Messages, status.Bytes = stored.Messages, stored.Bytes
 		maps.Copy(status.Discards, stored.Discards)
@@ -170,7 +173,7 @@ func (r *Router) EndpointStatus(vpnName string, kind *config.Kind, name string) 
 			Topic: ep.Topic.Filter, Selector: ep.Topic.Selector,
 		}
 		oldest, _ := ep.First()
-		status.Oldest = uint64(oldest.Seq)
+		status.ID, status.Oldest, status.Newest = uint64(q.id), uint64(oldest.Seq), uint64(ep.Newest())
 		maps.Copy(discards, ep.Discards)
 	})
 	for reason, n := range map[core.Reason]uint64{core.NotAuthorized: q.denied.Load(), core.NoLocal: q.local.Load()} {

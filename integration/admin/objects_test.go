@@ -127,7 +127,7 @@ func TestRefusalsNameTheirCauseAndChangeNothing(t *testing.T) {
 		{remove, queues, "", "NOT_SUPPORTED", "GET, POST"},
 		{post, q, "{}", "NOT_SUPPORTED", "not POST"},
 		{remove, "/monitor/msgVpns/default/queues/q", "", "NOT_SUPPORTED", "takes GET"},
-		{put, "/action/msgVpns/default/queues/q/deleteMsgs", "{}", "NOT_SUPPORTED", "action"},
+		{put, "/action/msgVpns/default/queues/q/startReplay", "{}", "NOT_SUPPORTED", "replay"},
 		{post, "/config/about/api", "", "NOT_SUPPORTED", "only GET"},
 		{get, q + "/part", "", "INVALID_PATH", "%2F"},
 		{remove, q + "/", "", "INVALID_PATH", "empty segment"},

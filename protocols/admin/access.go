@@ -80,6 +80,7 @@ func (m *manager) authorize(method string, t target) error {
 		return nil
 	case method == http.MethodGet:
 		needed = config.LevelReadOnly
+	case t.rest != nil: // an action
 	case len(path) == 1 && (method == http.MethodPost || method == http.MethodDelete):
 		return m.needsGlobal(config.LevelReadWrite)
 	case len(path) == 1 || path[1].Kind == config.ClientProfile || path[1].Kind == config.OAuthProfile:

@@ -42,15 +42,28 @@ func (b *Broker) addEndpointState(v view, vpn string, o *config.Object) error {
 	if err != nil {
 		return errDeleted
 	}
+	describeEndpoint(v, o.Kind, &status)
+	b.baselines.subtract(endpointKey(status.ID), v.data)
+	v.data["durable"], v.data["createdByManagement"] = o.Origin != config.Temporary, o.Origin == config.ByOperator
+	if o.Kind == config.Queue {
+		v.data["networkTopic"] = core.Queue(o.Name).Topic()
+	}
+	return nil
+}
+
+func describeEndpoint(v view, kind *config.Kind, status *router.EndpointStatus) {
 	maps.Copy(v.data, attributes{
-		"durable": o.Origin != config.Temporary, "createdByManagement": o.Origin == config.ByOperator,
 		"msgSpoolUsage": status.Bytes, "msgSpoolPeakUsage": status.PeakBytes,
 		"spooledMsgCount": status.SpooledMessages, "spooledByteCount": status.SpooledBytes,
 		"txUnackedMsgCount": int64(status.Unacknowledged), "redeliveredMsgCount": status.Redelivered,
+		"lowestMsgId": int64(status.Oldest), "highestMsgId": int64(status.Newest), "lastSpooledMsgId": status.SpooledMessages,
+		"rxMsgRate": status.Received.Now, "averageRxMsgRate": status.Received.Minute,
+		"txMsgRate": status.Sent.Now, "averageTxMsgRate": status.Sent.Minute, "replayState": "complete",
+		// These repeat the collections, which where cannot reach.
+		"depth": int64(status.Messages), "bindCount": int64(status.Consumers),
+		"bindCountByProtocol": byProtocol(func(p router.Protocol) int64 { return int64(status.ConsumersBy[p]) }),
 	})
-	if o.Kind == config.Queue {
-		v.data["networkTopic"] = core.Queue(o.Name).Topic()
-	} else {
+	if kind == config.TopicEndpoint {
 		v.data["destinationTopic"], v.data["selector"] = status.Topic, status.Selector
 	}
 	for counter, kinds := range discardCounters {
@@ -61,10 +74,9 @@ func (b *Broker) addEndpointState(v view, vpn string, o *config.Object) error {
 		v.data[counter] = total
 	}
 	addDiscardsByReason(v.data, status.Discards)
-	addBindCounts(v.data, &status)
+	addBindCounts(v.data, status)
 	v.collections["msgs"] = attributes{"count": int64(status.Messages)}
 	v.collections["txFlows"] = attributes{"count": int64(status.Consumers)}
-	return nil
 }
 
 func addBindCounts(data attributes, status *router.EndpointStatus) {

@@ -42,6 +42,18 @@ func (b *Broker) addVPNState(v view, vpn *config.Object) error {
 	if err != nil {
 		return errDeleted
 	}
+	describeVPN(v, &status)
+	b.baselines.subtract(vpnKey(status.ID), v.data)
+	if config.VPNEnabled.Of(vpn) {
+		v.data["state"] = "up"
+	}
+	for _, service := range config.Services {
+		_, v.data["service"+service.ID+"Up"] = b.Listeners.Address(vpn.Name, service)
+	}
+	return nil
+}
+
+func describeVPN(v view, status *router.VPNStatus) {
 	var rx, tx int64
 	for kind, n := range status.Discards {
 		switch {
@@ -55,16 +67,13 @@ func (b *Broker) addVPNState(v view, vpn *config.Object) error {
 	maps.Copy(v.data, attributes{
 		"state": "down", "msgSpoolUsage": status.Bytes, "msgSpoolMsgCount": status.Messages,
 		"discardedRxMsgCount": rx, "discardedTxMsgCount": tx,
+		"subscriptionCount":     int64(status.Subscriptions),
+		"clientCountByProtocol": byProtocol(func(p router.Protocol) int64 { return int64(status.ClientsBy[p]) }),
 	})
-	if config.VPNEnabled.Of(vpn) {
-		v.data["state"] = "up"
-	}
-	for _, service := range config.Services {
-		_, v.data["service"+service.ID+"Up"] = b.Listeners.Address(vpn.Name, service)
-	}
+	addTraffic(v.data, "rx", "Rx", &status.Received)
+	addTraffic(v.data, "tx", "Tx", &status.Sent)
 	addDiscardsByReason(v.data, status.Discards)
 	v.collections["clients"] = attributes{"count": int64(status.Clients)}
-	return nil
 }
 
 // addDiscardsByReason shows every discard, as SEMP has a counter for only some.

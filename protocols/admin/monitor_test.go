@@ -225,7 +225,7 @@ func TestEveryBindIsCountedByItsOutcome(t *testing.T) {
 	bind(4, "q", "a =", core.InvalidSelector)
 	bind(1, "q", "", nil)
 	bind(5, "q", "", core.TooManyFlows)
-	const counts = "?select=bind*Count,*BindFailureCount"
+	const counts = "?select=bindRequestCount,bindSuccessCount,*BindFailureCount"
 	f.expect(monitorAPI, "/queues/q"+counts, `{"bindRequestCount": 15, "bindSuccessCount": 1, "otherBindFailureCount": 2, "disabledBindFailureCount": 3,
 		"invalidSelectorBindFailureCount": 4, "maxBindCountExceededBindFailureCount": 5, "alreadyBoundBindFailureCount": 0}`)
 

@@ -22,23 +22,31 @@ func (a api) serve(x *exchange) (_ *response, err error) {
 	if c.target, err = parseTarget(strings.TrimPrefix(rawPath(r.URL), a.base()+"/")); err != nil {
 		return nil, err
 	}
+	if a == configAPI && c.target.rest != nil {
+		return nil, c.target.unknown()
+	}
 	if methods := a.methods(c.target); !slices.Contains(methods, r.Method) {
 		return nil, notSupported.with("this path takes %s, not %s", strings.Join(methods, ", "), r.Method)
 	}
 	if err := x.user.authorize(r.Method, c.target); err != nil {
 		return nil, err
 	}
-	if err := c.refuseTemporary(); err != nil {
+	switch a {
+	case actionAPI:
+		return c.serveAction()
+	case monitorAPI:
+		err = b.Router.Sync()
+	default:
+		err = c.refuseTemporary()
+	}
+	if err != nil {
 		return nil, err
+	} else if c.target.rest != nil {
+		return c.serveLive()
 	}
 	listing := r.Method == http.MethodGet && c.target.name == ""
 	if c.query, err = parseQuery(r.URL.RawQuery, listing); err != nil {
 		return nil, err
-	}
-	if a == monitorAPI {
-		if err := b.Router.Sync(); err != nil {
-			return nil, err
-		}
 	}
 	switch {
 	case listing:
@@ -107,41 +115,26 @@ func (c *call) list() (*response, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, all := &response{}, c.api.listed(parent.Children(c.target.kind))
+	all := c.api.listed(parent.Children(c.target.kind))
 	if c.target.kind == config.VPN {
 		all = slices.DeleteFunc(slices.Clone(all), func(vpn *config.Object) bool { return c.user.in(vpn.Name) == config.LevelNone })
 	}
-	if c.query.conditions == nil {
-		answer.Meta.Count = new(len(all))
-	}
-	data, collections, links := []attributes{}, []attributes{}, []attributes{}
+	p := c.newPage(len(all))
 	first, _ := slices.BinarySearchFunc(all, c.query.from, func(o *config.Object, name string) int { return strings.Compare(o.Name, name) })
 	for _, o := range all[first:] {
-		if len(data) == c.query.count {
-			answer.Meta.Paging = nextPage(c.request, o.Name)
+		if p.full() {
+			p.continueAt(o.Name)
 			break
 		}
 		v, err := c.view(c.target.parent.Child(o.Kind, o.Name), o)
-		if errors.Is(err, errDeleted) {
-			continue
-		} else if err != nil {
+		if err == nil {
+			err = p.add(v)
+		}
+		if err != nil && !errors.Is(err, errDeleted) {
 			return nil, err
 		}
-		if wanted, err := c.query.conditions.hold(v.data); err != nil {
-			return nil, err
-		} else if !wanted {
-			continue
-		}
-		if err := c.query.selection.apply(&v); err != nil {
-			return nil, err
-		}
-		data, collections, links = append(data, v.data), append(collections, v.collections), append(links, v.links)
 	}
-	answer.Data, answer.Links = data, links
-	if c.api == monitorAPI {
-		answer.Collections = collections
-	}
-	return answer, nil
+	return p.response(), nil
 }
 
 // view is one object as a response shows it.
@@ -167,6 +160,9 @@ func (c *call) view(path config.Path, o *config.Object) (view, error) {
 		v.links[child.Collection+"Uri"] = uri + "/" + child.Collection
 	}
 	if c.api == monitorAPI {
+		for _, child := range liveChildren(o.Kind) {
+			v.links[child.collection+"Uri"] = uri + "/" + child.collection
+		}
 		return v, c.broker.addState(v, path, o)
 	}
 	return v, nil

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -54,6 +55,12 @@ var problemCodes = map[config.Problem]errorCode{
 	config.NotSupported: notSupported, config.NotAllowed: notAllowed, config.TooMany: tooMany,
 }
 
+// reasonCodes has the reasons that are not a matter of an object's state.
+var reasonCodes = map[core.Reason]errorCode{
+	core.ShuttingDown: unavailable, core.SpoolUnavailable: unavailable, core.Busy: unavailable, core.QueueNotFound: notFound,
+	core.InvalidTopic: invalidParameter, core.InvalidFilter: invalidParameter, core.MalformedMessage: invalidParameter, core.InvalidRequest: invalidParameter,
+}
+
 func refusalOf(err error) *refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return r
@@ -64,7 +71,7 @@ func refusalOf(err error) *refusal {
 	} else if _, ok := errors.AsType[*protocols.PortError](err); ok {
 		code = notAllowed
 	} else if core.ReasonOf(err) != core.InternalError {
-		code = unavailable
+		code = cmp.Or(reasonCodes[core.ReasonOf(err)], notAllowed)
 	}
 	return code.with("%v", err)
 }

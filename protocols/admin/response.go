@@ -15,6 +15,9 @@ type response struct {
 	Collections any  `json:"collections,omitempty"`
 	Links       any  `json:"links,omitempty"`
 	Meta        meta `json:"meta"`
+
+	// stream, if set, writes the body instead.
+	stream func(http.ResponseWriter)
 }
 
 type meta struct {
@@ -56,6 +59,10 @@ func (a *response) write(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+	if a.stream != nil {
+		a.stream(w)
+		return
+	}
 	w.WriteHeader(a.Meta.ResponseCode)
 
 	encoder := json.NewEncoder(w)

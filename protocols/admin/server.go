@@ -1,10 +1,10 @@
-// Package admin serves the management port: the health probes, and the config
-// and monitor routes of SEMP v2.
+// Package admin serves the management port: the health probes, and the config,
+// monitor and action routes of SEMP v2.
 //
 // It has no code for any one kind of configuration object. Paths, attributes,
 // links and refusals all derive from package config, so a kind that is declared
-// there is served here. Only the monitor's figures, and the rule that keeps
-// temporary endpoints to the monitor, know their kind.
+// there is served here. What is state rather than configuration is declared in
+// three tables: liveKinds, queries and actions.
 package admin
 
 import (
@@ -37,6 +37,8 @@ type Broker struct {
 	Listeners *protocols.Listeners
 	// DeliveryStatus returns the monitor attributes of a delivery point or one of its parts.
 	DeliveryStatus func(config.Path) map[string]any
+
+	baselines baselines
 }
 
 // Server is the management port. It starts before the broker has recovered.
@@ -68,7 +70,7 @@ func (s *Server) routes() http.Handler {
 		mux.MethodFunc(method, "/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 		mux.MethodFunc(method, "/readyz", s.ready)
 	}
-	for _, api := range []api{configAPI, monitorAPI} {
+	for _, api := range []api{configAPI, monitorAPI, actionAPI} {
 		mux.Handle(api.base()+"/about/api", s.semp(about(func(*manager) attributes {
 			return attributes{"platform": "VMR", "sempVersion": "2.49"}
 		})))
@@ -77,9 +79,6 @@ func (s *Server) routes() http.Handler {
 		})))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
-	mux.Handle("/SEMP/v2/action/*", s.semp(func(*exchange) (*response, error) {
-		return nil, notSupported.with("the action API is not supported")
-	}))
 	mux.NotFound(s.semp(func(*exchange) (*response, error) {
 		return nil, invalidPath.with("there is no such path; try %s/%s", configAPI.base(), config.VPN.Collection)
 	}))

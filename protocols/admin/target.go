@@ -15,6 +15,7 @@ type api string
 const (
 	configAPI  api = "config"
 	monitorAPI api = "monitor"
+	actionAPI  api = "action"
 )
 
 func (a api) base() string { return "/SEMP/v2/" + string(a) }
@@ -28,6 +29,8 @@ type target struct {
 	parent config.Path
 	kind   *config.Kind
 	name   string // empty for the collection
+	// rest is what follows an object, if that is none of its configured collections.
+	rest []string
 }
 
 func (t target) path() config.Path { return t.parent.Child(t.kind, t.name) }
@@ -43,10 +46,12 @@ func parseTarget(raw string) (target, error) {
 			return t, invalidPath.with("%v", err)
 		case text == "":
 			return t, invalidPath.with("the path has an empty segment; a '/' within a name is written %%2F")
+		case t.rest != nil || i%2 == 0 && t.kind.Child(text) == nil:
+			if t.rest = append(t.rest, text); i == 0 {
+				return t, t.unknown()
+			}
 		case i%2 == 1:
 			t.name = text
-		case t.kind.Child(text) == nil:
-			return t, invalidPath.with("a %s has no collection %.80q; a '/' within a name is written %%2F", t.kind.Noun, text)
 		case i == 0:
 			t.kind = t.kind.Child(text)
 		default:
@@ -54,6 +59,11 @@ func parseTarget(raw string) (target, error) {
 		}
 	}
 	return t, nil
+}
+
+// unknown is the error for a path whose rest names nothing.
+func (t target) unknown() error {
+	return invalidPath.with("a %s has no collection %.80q; a '/' within a name is written %%2F", t.kind.Noun, strings.Join(t.rest, "/"))
 }
 
 // formatPath is the inverse of parseTarget, for an object.
@@ -74,6 +84,8 @@ func (a api) methods(t target) []string {
 	switch {
 	case a == monitorAPI:
 		return []string{http.MethodGet}
+	case a == actionAPI:
+		return []string{http.MethodPut}
 	case t.name == "":
 		return []string{http.MethodGet, http.MethodPost}
 	case len(t.kind.Attributes) == 0:

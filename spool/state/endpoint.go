@@ -76,6 +76,16 @@ func (ep *Endpoint) First() (Entry, bool) {
 	return ep.entries.chunks[0].entries[0], true
 }
 
+// Newest returns the position of the last message held, or zero.
+func (ep *Endpoint) Newest() (newest Seq) {
+	if chunks := ep.entries.chunks; len(chunks) > 0 {
+		for e := range ep.From(chunks[len(chunks)-1].entries[0].Seq) {
+			newest = e.Seq
+		}
+	}
+	return newest
+}
+
 // SubscriptionIDs returns those of the entry's Target. The caller must not change them.
 func (ep *Endpoint) SubscriptionIDs(e Entry) []uint32 {
 	if ep.Kind == SessionQueue && e.tag != 0 {
