@@ -30,6 +30,7 @@ var amqpConditions = vocabulary{
 	core.NotAuthorized:       "amqp:unauthorized-access",
 	core.QueueChanged:        "amqp:link:detach-forced",
 	core.AlreadyBound:        "amqp:resource-locked",
+	core.RolledBack:          "amqp:transaction:rollback",
 	core.InvalidSelector:     "amqp:invalid-field",
 }
 
@@ -72,22 +73,29 @@ func connectAMQP(b *broker) publisher {
 	sender, err := dialAMQP(b, "").NewSender(b.ctx, "", &amqp.SenderOptions{SettlementMode: amqp.SenderSettleModeMixed.Ptr()})
 	b.check(err)
 	return func(m message) error {
-		out := amqp.NewMessage([]byte(m.body))
-		out.Header = &amqp.MessageHeader{Durable: !m.direct, Priority: core.DefaultPriority, TTL: m.lifetime}
-		if m.priority != nil {
-			out.Header.Priority = *m.priority
-		}
-		out.Properties = &amqp.MessageProperties{To: new(translate.FormatAddress(m.to))}
-		out.ApplicationProperties = map[string]any{}
-		for name, value := range m.properties {
-			if name == partitionKey {
-				out.Properties.GroupID = &value
-			} else {
-				out.ApplicationProperties[name] = value
-			}
-		}
-		return amqpRefusal(sender.Send(b.ctx, out, &amqp.SendOptions{Settled: m.direct}))
+		return amqpRefusal(sender.Send(b.ctx, encodeAMQP(m), &amqp.SendOptions{Settled: m.direct}))
 	}
+}
+
+func encodeAMQP(m message) *amqp.Message {
+	out := amqp.NewMessage([]byte(m.body))
+	out.Header = &amqp.MessageHeader{Durable: !m.direct, Priority: core.DefaultPriority, TTL: m.lifetime}
+	if m.priority != nil {
+		out.Header.Priority = *m.priority
+	}
+	out.Properties = &amqp.MessageProperties{To: new(translate.FormatAddress(m.to))}
+	out.ApplicationProperties = map[string]any{}
+	for name, value := range m.properties {
+		if name == partitionKey {
+			out.Properties.GroupID = &value
+		} else {
+			out.ApplicationProperties[name] = value
+		}
+	}
+	if m.delay != 0 {
+		out.Annotations = amqp.Annotations{"x-opt-delivery-delay": m.delay.Milliseconds()}
+	}
+	return out
 }
 
 func amqpSource(to binding) (address string, opts *amqp.ReceiverOptions) {
@@ -97,6 +105,9 @@ func amqpSource(to binding) (address string, opts *amqp.ReceiverOptions) {
 	}
 	if to.from.kind == config.TopicEndpoint {
 		opts.Name, opts.SourceDurability, opts.SourceExpiryPolicy = to.from.name, amqp.DurabilityUnsettledState, amqp.ExpiryPolicyNever
+	}
+	if to.sharedName != "" {
+		opts.Name, opts.SourceCapabilities = to.sharedName+"|global", []string{"shared", "global"}
 	}
 	if to.selector != "" {
 		opts.Filters = []amqp.LinkFilter{amqp.NewSelectorFilter(to.selector)}

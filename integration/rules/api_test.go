@@ -39,17 +39,24 @@ func connectAPI(b *broker) publisher {
 	client := b.login("")
 	b.onStop(client.Close)
 	return func(m message) error {
-		var fields []translate.HeaderField
-		for name, value := range httpHeaders(m) {
-			fields = append(fields, translate.HeaderField{Name: name, Value: value})
-		}
-		out := &core.Message{}
-		b.check(translate.FromHTTP(out, fields, []byte(m.body), b.router.Now()))
-		if out.Destination = m.to; m.priority != nil {
-			out.HasPriority, out.Priority = true, *m.priority
-		}
-		return apiRefusal(client.PublishAndWait(out).Err)
+		return apiRefusal(client.PublishAndWait(encodeAPI(b, m)).Err)
 	}
+}
+
+func encodeAPI(b *broker, m message) *core.Message {
+	var fields []translate.HeaderField
+	for name, value := range httpHeaders(m) {
+		fields = append(fields, translate.HeaderField{Name: name, Value: value})
+	}
+	out := &core.Message{}
+	b.check(translate.FromHTTP(out, fields, []byte(m.body), b.router.Now()))
+	if out.Destination = m.to; m.priority != nil {
+		out.HasPriority, out.Priority = true, *m.priority
+	}
+	if m.delay != 0 {
+		out.NotBefore = b.router.Now().Plus(uint64(m.delay.Milliseconds()))
+	}
+	return out
 }
 
 func bindAPI(b *broker, to binding) (*consumer, error) {
@@ -116,6 +123,10 @@ func (f *apiFlow) open(client *router.Client, to binding) (err error) {
 	case err != nil:
 	case to.browse:
 		f.source, err = client.Browse(f.from.name, opts)
+	case to.sharedName != "" && f.from.kind == nil:
+		f.source, err = client.BindSharedTopic(to.sharedName, filter, opts)
+	case to.sharedName != "":
+		f.source, err = client.BindDurable(to.sharedName, filter, true, opts)
 	case f.from.kind == config.Queue:
 		f.source, err = client.BindQueue(f.from.name, opts)
 	case f.from.kind == config.TopicEndpoint:

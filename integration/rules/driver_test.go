@@ -18,6 +18,8 @@ type message struct {
 	properties map[string]string
 	// lifetime is in whole seconds, so that MQTT can say it.
 	lifetime time.Duration
+	// delay is how long after it is sent it may be delivered.
+	delay    time.Duration
 	priority *uint8
 	// ineligible keeps it from dead message queues.
 	ineligible bool
@@ -76,6 +78,8 @@ type binding struct {
 	// create makes a durable topic endpoint first. AMQP does so whenever it is missing.
 	create   bool
 	username string
+	// sharedName shares the subscription with all who give it. A durable one has it as from, too.
+	sharedName string
 	// window is the most deliveries that the consumer holds unsettled; 1 if unset.
 	window int
 }
