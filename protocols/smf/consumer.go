@@ -169,7 +169,9 @@ func (c *conn) acknowledge(ack *frame.AssuredCtrl) error {
 			return nil
 		}
 	}
-	if size := ack.AnyWindow(); size.Set {
+	if size := ack.AnyWindow(); size.Set && size.Value == 0 { // no delivery may follow the answer to a later frame
+		c.wire.WithoutProducer(func() { f.window.Resize(0) })
+	} else if size.Set {
 		f.window.Resize(windowSize(size.Value))
 	}
 	f.received(ack.LastMsgIDAcked.Value)

@@ -126,7 +126,9 @@ func (c *conn) endTransaction(s *session, request *frame.AssuredCtrl) error {
 	switch id := request.TxnID.Or(frame.TxnID{A: next}).A; {
 	case id == next:
 		c.consume(s, request.SubAcks)
-		if failure = s.finish(commits, request.PubNotify); errors.Is(failure, core.SpoolUnavailable) {
+		// A session that was resumed elsewhere, even by a dead connection's late request,
+		// is of no more use here. Its client learns the outcome by resuming it too.
+		if failure = s.finish(commits, request.PubNotify); errors.Is(failure, core.SpoolUnavailable) || errors.Is(failure, core.TakenOver) {
 			return failure
 		}
 	case id != next-1 || s.state == frame.SessionNew:

@@ -60,6 +60,19 @@ func TestPublisherTakesBackAFlowThatALateResumeTook(t *testing.T) {
 	s.holds(observer, s.name, "a b c")
 }
 
+func TestSessionRecoversFromALateResume(t *testing.T) {
+	s := begin(t)
+	p, opts := s.proxy(shared), client.Options{}
+	observer, changes := s.withQueue(client.EndpointOptions{}), watch(&opts)
+	session := s.session(s.dial(opts, p.url()))
+	s.overtaken(p, changes)
+	s.enqueue(session, "fenced")
+	s.fails(session.Commit(s.ctx), client.ErrRolledBack)
+	s.enqueue(session, "a")
+	s.ok(session.Commit(s.ctx))
+	s.holds(observer, s.name, "a")
+}
+
 func TestClientGivesUpWhenItsPasswordIsRefused(t *testing.T) {
 	s := begin(t)
 	p, refuser := s.proxy(shared), s.listen()
