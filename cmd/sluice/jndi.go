@@ -2,21 +2,19 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"sluice/cmd/sluice/internal/driver"
 	"sluice/cmd/sluice/internal/semp"
 )
 
 func newJNDICommand() *cobra.Command {
 	var (
-		broker semp.Options
-		vpn    string
-		file   jndiFile
+		vpn  string
+		file jndiFile
 	)
 	cmd := &cobra.Command{
 		Use:   "jndi",
@@ -31,33 +29,26 @@ the application takes its own from SLUICE_PASSWORD when it loads the file.`,
 		Example: `  sluice jndi > src/main/resources/jndi.properties
   sluice jndi --vpn shop --username till --topic sales/eu --topic 'prices/>'`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if vpn == "" || file.factory == "" || slices.Contains(file.topics, "") {
-				return errors.New("--vpn, --factory and --topic each need a name")
-			}
-			if err := file.describe(cmd.Context(), broker, vpn); err != nil {
-				return err
-			}
-			_, err := io.WriteString(cmd.OutOrStdout(), file.String())
-			return err
-		},
 	}
 	f := cmd.Flags()
-	f.SortFlags = false
 	f.StringVar(&vpn, "vpn", "default", "`name` of the message VPN")
 	f.StringArrayVar(&file.topics, "topic", nil, "a `topic` to bind as well; may be repeated")
 	f.StringVar(&file.factory, "factory", "ConnectionFactory", "JNDI `name` of the connection factory")
 	f.StringVar(&file.username, "username", "", "client `username` for the connection factory")
-	broker.AddFlags(f)
-	return cmd
+	return managing(cmd, func(ctx context.Context, client *semp.Client, _ []string) error {
+		if vpn == "" || file.factory == "" || slices.Contains(file.topics, "") {
+			return driver.Usage.Errorf("--vpn, --factory and --topic each need a name")
+		}
+		if err := file.describe(ctx, client, vpn); err != nil {
+			return err
+		}
+		_, err := io.WriteString(cmd.OutOrStdout(), file.String())
+		return err
+	})
 }
 
 // describe fills in what the broker knows: the VPN's AMQP port and its endpoints.
-func (f *jndiFile) describe(ctx context.Context, broker semp.Options, name string) error {
-	client, err := semp.New(broker)
-	if err != nil {
-		return err
-	}
+func (f *jndiFile) describe(ctx context.Context, client *semp.Client, name string) error {
 	vpn, err := semp.Get[struct {
 		Enabled     bool
 		AMQPEnabled bool   `json:"serviceAmqpPlainTextEnabled"`
@@ -65,15 +56,15 @@ func (f *jndiFile) describe(ctx context.Context, broker semp.Options, name strin
 	}](ctx, client, semp.Path("config", "msgVpns", name))
 	switch {
 	case semp.IsNotFound(err):
-		return fmt.Errorf("the broker has no message VPN %q", name)
+		return driver.Refused.Errorf("the broker has no message VPN %q", name)
 	case err != nil:
 		return err
 	case !vpn.AMQPEnabled || vpn.AMQPPort == 0:
-		return fmt.Errorf("plain AMQP is off in message VPN %q, and the connection factory needs its port\nSet the VPN's serviceAmqpPlainTextEnabled and serviceAmqpPlainTextListenPort", name)
+		return driver.Refused.Errorf("plain AMQP is off in message VPN %q, and the connection factory needs its port\nSet the VPN's serviceAmqpPlainTextEnabled and serviceAmqpPlainTextListenPort", name)
 	case !vpn.Enabled:
-		return fmt.Errorf("message VPN %q is disabled", name)
+		return driver.Refused.Errorf("message VPN %q is disabled", name)
 	}
-	f.url = "amqp://" + broker.Address(vpn.AMQPPort)
+	f.url = "amqp://" + client.Options.Address(vpn.AMQPPort)
 
 	// Only the monitor has an endpoint's topic, and only it lists temporary endpoints.
 	queues, err := semp.List[struct{ QueueName string }](ctx, client, semp.Path("config", "msgVpns", name, "queues"), "queueName")

@@ -1,27 +1,24 @@
 // Package semp is the commands' client of a broker's management API. It finds
-// the password, pages through collections and turns failures into sentences;
-// what the objects mean is left to its callers.
+// the password, pages through collections and turns failures into sentences,
+// each with a driver.Failure; what the objects mean is left to its callers.
 package semp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
+
+	"sluice/cmd/sluice/internal/driver"
 )
 
 const (
-	username         = "admin"
-	requestTimeout   = 30 * time.Second
-	pageSize         = 500
-	maxResponseBytes = 64 << 20
+	base     = "/SEMP/v2"
+	pageSize = 500
 )
 
 // Error is a request that the broker refused.
@@ -31,37 +28,18 @@ type Error struct {
 	Description string `json:"description"`
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("the broker answered %q", e.Description) }
+func (e *Error) Error() string { return e.Description }
+
+// StatusOf returns the Status of the Error in err, or "".
+func StatusOf(err error) string {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Status
+	}
+	return ""
+}
 
 // IsNotFound reports whether err says that an object does not exist.
-func IsNotFound(err error) bool {
-	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Status == "NOT_FOUND"
-}
-
-// Client sends requests to one broker. It is safe for concurrent use.
-type Client struct {
-	address                string
-	password, passwordFrom string
-	http                   *http.Client
-}
-
-// New returns a client of the broker that opts describe. It does not connect yet.
-func New(opts Options) (*Client, error) {
-	password, from, err := opts.password()
-	if err != nil {
-		return nil, err
-	}
-	return &Client{
-		address: opts.Address(opts.Port), password: password, passwordFrom: from,
-		// The password goes to this address only: through no proxy, and after no redirect.
-		http: &http.Client{
-			Timeout:       requestTimeout,
-			Transport:     &http.Transport{},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
-	}, nil
-}
+func IsNotFound(err error) bool { return StatusOf(err) == "NOT_FOUND" }
 
 // Path joins the steps of a path below /SEMP/v2, such as "config", "msgVpns" and a name.
 func Path(steps ...string) string {
@@ -72,60 +50,68 @@ func Path(steps ...string) string {
 	return path.String()
 }
 
-// Get returns the object at a Path.
+// Response is the envelope of an answer. For a collection, Collections is parallel to Data.
+type Response[T any] struct {
+	Data        T
+	Collections json.RawMessage
+	Meta        struct {
+		Paging struct{ CursorQuery string }
+	}
+}
+
+// Get returns the object at a Path, which may be followed by a query.
 func Get[T any](ctx context.Context, c *Client, path string) (T, error) {
-	object, _, err := fetch[T](ctx, c, path)
-	return object, err
+	response, err := Send[T](ctx, c, http.MethodGet, path, nil)
+	return response.Data, err
 }
 
 // List returns every object of the collection at a Path, in order of name, with
 // only the attributes that are named, if any are.
-func List[T any](ctx context.Context, c *Client, path string, attributes ...string) ([]T, error) {
-	query := url.Values{"count": {strconv.Itoa(pageSize)}}
+func List[T any](ctx context.Context, c *Client, path string, attributes ...string) (all []T, err error) {
+	query := url.Values{}
 	if len(attributes) > 0 {
 		query.Set("select", strings.Join(attributes, ","))
 	}
-	var all []T
+	err = Pages(ctx, c, path, query, func(page Response[[]T]) (bool, error) {
+		all = append(all, page.Data...)
+		return true, nil
+	})
+	return all, err
+}
+
+// Pages visits each page of a collection, while visit wants more. It changes query.
+func Pages[T any](ctx context.Context, c *Client, path string, query url.Values, visit func(Response[[]T]) (more bool, err error)) error {
+	if !query.Has("count") {
+		query.Set("count", strconv.Itoa(pageSize))
+	}
 	for {
-		page, cursor, err := fetch[[]T](ctx, c, path+"?"+query.Encode())
-		if all = append(all, page...); err != nil || cursor == "" {
-			return all, err
+		page, err := Send[[]T](ctx, c, http.MethodGet, path+"?"+query.Encode(), nil)
+		if err != nil {
+			return err
 		}
-		query.Set("cursor", cursor)
+		if more, err := visit(page); err != nil || !more || page.Meta.Paging.CursorQuery == "" {
+			return err
+		}
+		query.Set("cursor", page.Meta.Paging.CursorQuery)
 	}
 }
 
-// fetch returns a response's data, and the cursor of the next page if there is one.
-func fetch[T any](ctx context.Context, c *Client, target string) (data T, cursor string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.address+"/SEMP/v2"+target, nil)
-	if err != nil {
-		return data, "", fmt.Errorf("%q is not an address; --host takes a name or an IP address, with no scheme or port", c.address)
-	}
-	request.SetBasicAuth(username, c.password)
-	response, err := c.http.Do(request)
-	if err != nil {
-		if cause, ok := errors.AsType[*net.OpError](err); ok {
-			err = cause.Err
+// Send makes a request to a Path, with body as JSON unless it is nil. Numbers in
+// an interface value are json.Numbers.
+func Send[T any](ctx context.Context, c *Client, method, path string, body any) (answer Response[T], err error) {
+	var encoded []byte
+	if body != nil {
+		if encoded, err = json.Marshal(body); err != nil {
+			return answer, err
 		}
-		return data, "", fmt.Errorf("no broker answers at %s: %w\nStart one with 'sluice serve', or name it with --host and --admin-port", c.address, err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, driver.TimedOut.Errorf("the broker at %s did not answer within %v", c.address, requestTimeout))
+	defer cancel()
+	response, err := c.Open(ctx, method, base+path, bytes.NewReader(encoded))
+	if err != nil {
+		return answer, err
 	}
 	defer response.Body.Close()
-
-	var envelope struct {
-		Data T
-		Meta *struct {
-			Error  *Error
-			Paging struct{ CursorQuery string }
-		}
-	}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxResponseBytes)).Decode(&envelope)
-	switch {
-	case err != nil || envelope.Meta == nil:
-		return data, "", fmt.Errorf("%s is not a broker's management port (HTTP %d); check --admin-port", c.address, response.StatusCode)
-	case response.StatusCode == http.StatusUnauthorized:
-		return data, "", fmt.Errorf("the broker at %s refused the admin password from %s", c.address, c.passwordFrom)
-	case envelope.Meta.Error != nil:
-		return data, "", envelope.Meta.Error
-	}
-	return envelope.Data, envelope.Meta.Paging.CursorQuery, nil
+	err = c.decode(ctx, response, &answer)
+	return answer, err
 }

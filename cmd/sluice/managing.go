@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sluice/cmd/sluice/internal/driver"
+	"sluice/cmd/sluice/internal/semp"
+)
+
+// managing completes a command that uses the management port, once it has its own
+// flags. run's context ends at an interrupt. An error of run's that has no
+// driver.Failure counts as driver.Local.
+func managing(cmd *cobra.Command, run func(ctx context.Context, client *semp.Client, args []string) error) *cobra.Command {
+	var broker semp.Options
+	cmd.Flags().SortFlags = false
+	broker.AddFlags(cmd.Flags())
+	cmd.Annotations = map[string]string{messagingCommand: ""}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := semp.New(broker)
+		if err == nil {
+			err = run(interruptible(cmd.Context()), client, args)
+		}
+		if _, classified := driver.FailureOf(err); err != nil && !classified {
+			return driver.Local.Errorf("%w", err)
+		}
+		return err
+	}
+	return cmd
+}
