@@ -163,10 +163,10 @@ func (c *conn) ifUnderstood(header, body error, act func() error) error {
 		return body
 	case errors.Is(header, frame.ErrRefuse) || errors.Is(body, frame.ErrRefuse):
 		return c.refuse(errUnknownItem, nil)
-	case header != nil || body != nil || c.frame.Response.Code != 0: // the broker asks nothing, so awaits no response
-		return nil
+	case header == nil && body == nil && c.frame.Response.Code == 0: // the broker asks nothing, so awaits no response
+		return act()
 	}
-	return act()
+	return nil
 }
 
 func (c *conn) assured() error {

@@ -12,7 +12,7 @@ import (
 	"sluice/core"
 )
 
-// AnyOrigin, among the allowed origins, admits every web page.
+// AnyOrigin admits every web page when it is among the allowed origins.
 const AnyOrigin = "*"
 
 type originsKey struct{}
