@@ -88,8 +88,8 @@ func (b *Broker) Command() *exec.Cmd {
 	return cmd
 }
 
-// Start starts the process, and waits until it is ready.
-func (b *Broker) Start() {
+// Launch starts the process, and waits for nothing.
+func (b *Broker) Launch() {
 	b.t.Helper()
 	cmd, exited := b.Command(), make(chan error, 1)
 	cmd.Stdout = &b.output
@@ -97,8 +97,17 @@ func (b *Broker) Start() {
 	Check(b.t, cmd.Start())
 	b.cmd, b.exited = cmd, exited
 	go func() { exited <- cmd.Wait() }()
+}
+
+// Exited reports whether the process has ended by itself.
+func (b *Broker) Exited() bool { return len(b.exited) > 0 }
+
+// Start starts the process, and waits until it is ready.
+func (b *Broker) Start() {
+	b.t.Helper()
+	b.Launch()
 	Eventually(b.t, "the broker is ready", func() bool {
-		if len(exited) > 0 {
+		if b.Exited() {
 			b.t.Fatalf("the broker exited: %v", b.Wait())
 		}
 		response, err := b.http.Get("http://" + b.Admin + "/readyz")

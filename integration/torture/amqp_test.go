@@ -1,0 +1,56 @@
+package torture_test
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/Azure/go-amqp"
+)
+
+func withAMQP(ctx context.Context, address string, use func(*amqp.Session) error) func() error {
+	return func() error {
+		conn, err := amqp.Dial(ctx, "amqp://"+address, nil)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		session, err := conn.NewSession(ctx, nil)
+		if err != nil {
+			return err
+		}
+		return use(session)
+	}
+}
+
+func sendAMQP(p *publisher, address string) func() error {
+	return withAMQP(p.ctx, address, func(session *amqp.Session) error {
+		sender, err := session.NewSender(p.ctx, "topic://"+topic, nil)
+		if err != nil {
+			return err
+		}
+		return p.pipeline(func(m message) (func() error, error) {
+			receipt, err := sender.SendWithReceipt(p.ctx, &amqp.Message{Header: &amqp.MessageHeader{Durable: true, Priority: 4}, Data: [][]byte{m.payload}}, nil)
+			return func() error {
+				state, err := receipt.Wait(p.ctx)
+				if _, accepted := state.(*amqp.StateAccepted); !accepted && err == nil {
+					return fmt.Errorf("%w: the outcome is %+v", errBroken, state)
+				}
+				return err
+			}, err
+		})
+	})
+}
+
+func (c *consumer) consumeAMQP() {
+	c.keep(&c.background, c.name, withAMQP(c.ctx, c.through(c.name, c.broker.AMQP), func(session *amqp.Session) error {
+		receiver, err := session.NewReceiver(c.ctx, c.name, &amqp.ReceiverOptions{Credit: 8 * window})
+		for err == nil {
+			var m *amqp.Message
+			if m, err = receiver.Receive(c.ctx, nil); err == nil {
+				c.saw(m.GetData(), "", m.Header == nil || !m.Header.FirstAcquirer)
+				err = receiver.AcceptMessage(c.ctx, m)
+			}
+		}
+		return err
+	}))
+}

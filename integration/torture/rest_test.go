@@ -1,0 +1,61 @@
+package torture_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+
+	"sluice/integration/harness"
+)
+
+func (r *run) post(by *http.Client, url string, payload []byte) error {
+	request, err := http.NewRequestWithContext(r.ctx, http.MethodPost, url, bytes.NewReader(payload))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Solace-Delivery-Mode", "Persistent")
+	response, err := by.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%w: status %d: %s", errBroken, response.StatusCode, body)
+	}
+	return nil
+}
+
+func sendREST(p *publisher, address string) func() error {
+	by := &http.Client{Transport: &http.Transport{}}
+	return func() error {
+		defer by.CloseIdleConnections()
+		return p.pipeline(func(m message) (func() error, error) {
+			return func() error { return nil }, p.post(by, "http://"+address+"/TOPIC/"+topic, m.payload)
+		})
+	}
+}
+
+// serveWebhook has the queue of the consumer's name posted to it, in order.
+func (c *consumer) serveWebhook() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		c.saw(body, r.URL.Query().Get("id"), true)
+		w.WriteHeader(http.StatusAccepted) // which is no reply
+	}))
+	c.t.Cleanup(server.Close)
+	address, point := netip.MustParseAddrPort(c.through(c.name, server.Listener.Addr().String())), harness.DefaultVPN+"/restDeliveryPoints/"+c.name
+	c.broker.Configure(http.MethodPut, point, harness.JSON{"enabled": true})
+	c.broker.Configure(http.MethodPut, point+"/queueBindings/"+c.name, harness.JSON{
+		"requestTargetEvaluation": "substitution-expressions", "postRequestTarget": "/?id=${msgId()}",
+	})
+	c.broker.Configure(http.MethodPut, point+"/restConsumers/c", harness.JSON{
+		"enabled": true, "remoteHost": address.Addr().String(), "remotePort": address.Port(), "outgoingConnectionCount": 1, "retryDelay": 1,
+	})
+}
