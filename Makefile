@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint interop interop-lint bench fuzz
+.PHONY: build run test lint interop interop-lint bench fuzz torture
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -50,3 +50,9 @@ fuzz:
 	done; \
 	[ -n "$$summary" ] || { echo 'no fuzz target matches $(FUZZ)' >&2; exit 1; }; \
 	printf '\n%s of fuzzing for each:%b\n' '$(FUZZTIME)' "$$summary"; exit $$status; }
+
+# Kills, cuts and stalls under load on all four protocols. SEED=0 picks a seed.
+KILLS ?= 200
+SEED ?= 0
+torture:
+	go test -v -count=1 -timeout $$((120 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED)
