@@ -81,6 +81,9 @@ func setUpMessaging(cmd *cobra.Command, c *connectionFlags, run func(context.Con
 func (c *connectionFlags) addLoginFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.options.Username, "username", "", "client `username`")
 	f.StringVar(&c.options.Password, "password", "", "its `password`; SLUICE_PASSWORD keeps it out of the process list")
+	f.StringVar(&c.options.Token, "token", "", "a `JWT` to log in with instead; SLUICE_TOKEN keeps it out of the process list")
+	f.StringVar(&c.options.CertFile, "cert", "", "PEM `file` with a client certificate to log in with, over TLS")
+	f.StringVar(&c.options.KeyFile, "key", "", "PEM `file` with its private key, unless that is in the same file")
 	f.StringVar(&c.options.VPN, "vpn", "", "`name` of the message VPN, for SMF; elsewhere the port chooses it")
 	f.StringVar(&c.options.CAFile, "ca", "", "PEM `file` of the certificates to trust for TLS, in place of the system's")
 }

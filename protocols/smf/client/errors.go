@@ -25,7 +25,7 @@ var (
 
 // Errors about a request or a message, from the broker or from the client's own checks.
 var (
-	ErrUnauthorized = errors.New("bad username or password")
+	ErrUnauthorized = errors.New("bad credentials")
 	ErrForbidden    = errors.New("forbidden")
 	ErrNameInUse    = errors.New("client name in use")
 	// ErrInvalid is for a URL, option, topic, selector or message that cannot be.

@@ -38,6 +38,10 @@ func (c *Client) connect(ctx context.Context) (_ *conn, hopeless bool, _ error) 
 func (c *Client) connectTo(ctx context.Context, h *host) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.opts.ConnectTimeout)
 	defer cancel()
+	credentials, err := h.credentials(ctx, &c.opts)
+	if err != nil {
+		return nil, err
+	}
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", h.address)
 	if err != nil {
 		return nil, err
@@ -45,7 +49,7 @@ func (c *Client) connectTo(ctx context.Context, h *host) (*conn, error) {
 	cn := newConn(c, tcp)
 	inTime := context.AfterFunc(ctx, func() { tcp.Close() })
 	if cn.stream, err = h.layer(ctx, &cn.socket, c.opts.TLS); err == nil {
-		err = cn.login(h, &c.opts)
+		err = cn.login(h, credentials, &c.opts)
 	}
 	if !inTime() {
 		err = ctx.Err()
@@ -57,7 +61,20 @@ func (c *Client) connectTo(ctx context.Context, h *host) (*conn, error) {
 	return cn, nil
 }
 
-func (cn *conn) login(h *host, opts *Options) error {
+func (h *host) credentials(ctx context.Context, opts *Options) (frame.Credentials, error) {
+	if opts.Token == nil {
+		return frame.Credentials{Username: h.username, Password: h.password}, nil
+	}
+	token, err := opts.Token(ctx)
+	if err != nil {
+		return frame.Credentials{}, fmt.Errorf("get a token: %w", err)
+	} else if token == "" {
+		return frame.Credentials{}, invalid("Options.Token gave an empty token")
+	}
+	return frame.Credentials{OAuthAccessToken: token}, nil
+}
+
+func (cn *conn) login(h *host, credentials frame.Credentials, opts *Options) error {
 	priority := uint8(opts.DeliverToOnePriority)
 	login := frame.ClientCtrl{
 		Type: frame.Login, Platform: "Sluice Go client " + runtime.GOOS + "/" + runtime.GOARCH, ClientName: opts.Name, VPN: h.vpn,
@@ -65,7 +82,10 @@ func (cn *conn) login(h *host, opts *Options) error {
 		DTOPriority: frame.Some(frame.DTOPriority{Local: priority, Network: priority}),
 		NoLocal:     frame.Optional[bool]{Value: true, Set: opts.NoLocal}, KeepAliveMillis: uint32(opts.KeepAlive.Milliseconds()),
 	}
-	request, err := login.AppendLogin(nil, cn.nextRequest(), frame.Credentials{Username: h.username, Password: h.password})
+	if opts.Token != nil {
+		login.AuthScheme = frame.AuthOAuth
+	}
+	request, err := login.AppendLogin(nil, cn.nextRequest(), credentials)
 	if err != nil {
 		return because(ErrInvalid, err)
 	}

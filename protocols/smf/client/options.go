@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"math"
 	"time"
@@ -12,11 +13,15 @@ import (
 type Options struct {
 	// Username, Password and VPN apply to each URL that does not give its own.
 	Username, Password, VPN string
+	// Token, if set, gives a JWT to log in with, in place of a username and password.
+	// It is called for each connection, as the broker ends one when its token expires.
+	Token func(context.Context) (string, error)
 	// Name must be unique in the VPN, and keeps the inbox the same from one
 	// connection to the next. Without it the broker makes one up each time.
 	Name        string
 	Description string
-	// TLS is for smfs and smf+wss URLs. Nil trusts the system's authorities.
+	// TLS is for smfs and smf+wss URLs. Nil trusts the system's authorities. Without
+	// a password or token, a certificate in it is the client's login.
 	TLS *tls.Config
 
 	// NoLocal keeps the client's own messages from its subscriptions.

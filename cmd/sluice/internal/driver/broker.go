@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/core/config"
 	"sluice/protocols/smf/client"
 )
 
@@ -34,6 +36,10 @@ type Options struct {
 	VPN                string
 	// CAFile names the certificates to trust, in place of the system's.
 	CAFile string
+	// Token is a JWT, in place of a username and password.
+	Token string
+	// CertFile names the client's certificate chain, and KeyFile its key unless that is in the same file.
+	CertFile, KeyFile string
 }
 
 // Broker is checked Options.
@@ -42,6 +48,8 @@ type Broker struct {
 	// urls have ports, and no credentials. Only SMF has more than one.
 	urls                    []*url.URL
 	username, password, vpn string
+	// token is in password too, for the protocols that have no other place for one.
+	token string
 	// tls is nil unless a URL's scheme has it.
 	tls    *tls.Config
 	notice func(format string, args ...any)
@@ -64,7 +72,34 @@ func NewBroker(options Options, notice func(format string, args ...any)) (*Broke
 			return nil, Usage.Errorf("--ca: %w", err)
 		}
 	}
+	if options.CertFile != "" || options.KeyFile != "" {
+		if err := b.present(options.CertFile, options.KeyFile); err != nil {
+			return nil, Usage.Errorf("--cert: %w", err)
+		}
+	}
+	if b.token = strings.TrimSpace(options.Token); b.token != "" {
+		if b.password != "" {
+			return nil, Usage.Errorf("give a password or --token, not both")
+		}
+		b.password = b.token
+	}
 	return b, nil
+}
+
+func (b *Broker) present(certFile, keyFile string) error {
+	if b.tls == nil {
+		return errors.New("the URL's scheme has no TLS")
+	} else if certFile == "" {
+		return errors.New("--key needs it")
+	}
+	certificate, unreadCertificate := os.ReadFile(certFile)
+	key, unreadKey := os.ReadFile(cmp.Or(keyFile, os.DevNull))
+	if err := cmp.Or(unreadCertificate, unreadKey); err != nil {
+		return err
+	}
+	identity, err := config.ParseIdentity(string(certificate) + string(key))
+	b.tls.Certificates = []tls.Certificate{identity}
+	return err
 }
 
 func (b *Broker) trust(file string) error {

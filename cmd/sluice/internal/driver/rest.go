@@ -72,7 +72,9 @@ func (c *restConn) newRequest(ctx context.Context, m *Message) (*http.Request, e
 	for _, field := range fields { // Header.Add would change the case of a property's name.
 		request.Header[field.Name] = append(request.Header[field.Name], field.Value)
 	}
-	if c.broker.username != "" || c.broker.password != "" {
+	if c.broker.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.broker.token)
+	} else if c.broker.username != "" || c.broker.password != "" {
 		request.SetBasicAuth(c.broker.username, c.broker.password)
 	}
 	return request, nil

@@ -46,6 +46,9 @@ func (smf) dial(ctx context.Context, b *Broker) (_ Conn, err error) {
 			}
 		},
 	}
+	if b.token != "" {
+		options.Token = func(context.Context) (string, error) { return b.token, nil }
+	}
 	if deadline, ok := ctx.Deadline(); ok && len(b.urls) > 1 { // A silent host leaves time for the next.
 		options.ConnectTimeout = max(time.Millisecond, time.Until(deadline)/time.Duration(len(b.urls)))
 	}
