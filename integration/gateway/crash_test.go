@@ -218,7 +218,7 @@ func sendMQTT(b *harness.Broker, s *source) error {
 func TestKillsUnderLoadLoseReorderAndRepeatNothing(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)
-	for _, queue := range []string{"amqp", "hook", "backlog"} {
+	for _, queue := range []string{"smf", "amqp", "hook", "backlog"} {
 		b.CreateQueue(queue, nil, loadTopic)
 	}
 	subscriber := paho3.NewClient(mqtt3Options("tcp://" + b.MQTT).SetClientID(onceReceiverID).SetCleanSession(false))
@@ -227,7 +227,7 @@ func TestKillsUnderLoadLoseReorderAndRepeatNothing(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var clients sync.WaitGroup
-	sources := []*source{{name: "mqtt1"}, {name: "mqtt2"}, {name: "amqp"}, {name: "rest"}}
+	sources := []*source{{name: "mqtt1"}, {name: "mqtt2"}, {name: "amqp"}, {name: "rest"}, {name: "smf"}}
 	stopSources := func() {
 		for _, s := range sources {
 			s.stopped.Store(true)
@@ -246,10 +246,11 @@ func TestKillsUnderLoadLoseReorderAndRepeatNothing(t *testing.T) {
 		})
 	}
 
-	sinks := map[string]*sink{"MQTT": newSink(), "AMQP": newSink(), "webhook": newSink()}
+	sinks := map[string]*sink{"SMF": newSink(), "MQTT": newSink(), "AMQP": newSink(), "webhook": newSink()}
 	receiver := &onceReceiver{sink: sinks["MQTT"], known: true, held: map[uint16]bool{}}
 	keep(func() error { return receiver.run(ctx, b.MQTT) })
 	keep(func() error { return consumeAMQP(ctx, b, "amqp", sinks["AMQP"]) })
+	keep(func() error { return sinkSMF(ctx, b, "smf", sinks["SMF"]) })
 	webhook := sinks["webhook"]
 	serveWebhook(t, b, "hook", func(m message) { webhook.saw(m.payload) })
 
@@ -257,6 +258,7 @@ func TestKillsUnderLoadLoseReorderAndRepeatNothing(t *testing.T) {
 	keep(func() error { return sendMQTT(b, sources[0]) })
 	keep(func() error { return sender.run(ctx, b.MQTT) })
 	keep(func() error { return sendAMQP(ctx, b, sources[2]) })
+	keep(func() error { return sendSMF(ctx, b, sources[4]) })
 	keep(func() error {
 		for s := sources[3]; ; {
 			n, more := s.next()
@@ -308,7 +310,8 @@ func TestKillsUnderLoadLoseReorderAndRepeatNothing(t *testing.T) {
 	cancel()
 	clients.Wait()
 
-	for name, k := range map[string]*sink{"backlog": backlog, "MQTT": sinks["MQTT"], "AMQP": sinks["AMQP"], "webhook": webhook} {
+	sinks["backlog"] = backlog
+	for name, k := range sinks {
 		k.mu.Lock()
 		for _, s := range sources {
 			once := name == "backlog" || name == "MQTT" && s.name == "mqtt2"

@@ -21,6 +21,7 @@ func (w way[T]) String() string { return fmt.Sprintf("%s at QoS %d", w.protocol,
 var ingresses = []way[ingress]{
 	{"MQTT 3", 0, fromMQTT3}, {"MQTT 3", 1, fromMQTT3}, {"MQTT 3", 2, fromMQTT3}, {"MQTT 3 over WebSocket", 1, fromWebSocket},
 	{"MQTT 5", 0, fromMQTT5}, {"MQTT 5", 1, fromMQTT5}, {"MQTT 5", 2, fromMQTT5},
+	{"SMF", 0, fromSMF}, {"SMF", 1, fromSMF},
 	{"AMQP", 0, fromAMQP}, {"AMQP", 1, fromAMQP},
 	{"REST", 0, fromREST}, {"REST", 1, fromREST},
 }
@@ -29,6 +30,7 @@ var egresses = []way[egress]{
 	{"MQTT 3", 0, toMQTT3}, {"MQTT 3", 1, toMQTT3}, {"MQTT 3", 2, toMQTT3},
 	{"MQTT 5", 0, toMQTT5}, {"MQTT 5", 1, toMQTT5}, {"MQTT 5", 2, toMQTT5},
 	{"AMQP topic", 0, toAMQPTopic}, {"AMQP topic", 1, toAMQPTopic}, {"AMQP queue", 1, toAMQPQueue},
+	{"SMF topic", 0, toSMFTopic}, {"SMF queue", 1, toSMFQueue},
 	{"webhook", 1, toWebhook},
 }
 
@@ -93,11 +95,12 @@ type dialect struct {
 
 var dialects = []dialect{
 	{"MQTT", fromMQTT5, toMQTT5, func(q string) string { return "_P2P/QUE/" + q }},
+	{"SMF", fromSMF, toSMFQueue, func(q string) string { return smfQueuePrefix + q }},
 	{"AMQP", fromAMQP, toAMQPQueue, func(q string) string { return "queue://" + q }},
 	{"REST", fromREST, toWebhook, func(q string) string { return "/QUEUE/" + q }},
 }
 
-// eachPair runs a scenario for all nine pairs, each on a topic of its own.
+// eachPair runs a scenario for all sixteen pairs, each on a topic of its own.
 func eachPair(t *testing.T, scenario func(t *testing.T, b *harness.Broker, in, out dialect, topic string)) {
 	t.Parallel()
 	b := harness.Start(t)
@@ -133,7 +136,7 @@ func TestARequestCanBeAnsweredInTheRespondersProtocol(t *testing.T) {
 		for _, correlation := range []string{"\x00\xfe binary\r\n", strings.Repeat("c", 300)} {
 			harness.Check(t, ask(message{topic: topic, payload: "ping", correlation: correlation, replyTo: in.queue(topic)}))
 			request := harness.Receive(t, "the request", requests)
-			if request.id == "" && out.name != "MQTT" && in.name != out.name {
+			if request.id == "" && out.name != "MQTT" && out.name != "SMF" && in.name != out.name {
 				t.Error("the request has no message id")
 			}
 			harness.Check(t, answer(message{topic: request.replyTo, payload: "pong", correlation: request.correlation}))
@@ -148,7 +151,7 @@ func TestALifetimeRunsFromArrivalInEveryProtocol(t *testing.T) {
 	t.Parallel()
 	const lifetime, waited = time.Hour, 1100 * time.Millisecond
 	b := harness.Start(t)
-	queues := []string{"amqp", "hook"}
+	queues := []string{"smf", "amqp", "hook"}
 	for _, queue := range queues {
 		b.CreateQueue(queue, harness.JSON{"respectTtlEnabled": true}, "t")
 	}
@@ -165,7 +168,9 @@ func TestALifetimeRunsFromArrivalInEveryProtocol(t *testing.T) {
 
 	posted := make(chan message, 10)
 	serveWebhook(t, b, "hook", func(m message) { posted <- m })
-	for name, arrivals := range map[string]<-chan message{"AMQP": receiveAMQP(t, b, "amqp", nil), "REST": posted, "MQTT": resume()} {
+	for name, arrivals := range map[string]<-chan message{
+		"SMF": consumeSMF(t, b, "smf"), "AMQP": receiveAMQP(t, b, "amqp", nil), "REST": posted, "MQTT": resume(),
+	} {
 		for _, in := range dialects {
 			got := harness.Receive(t, "a message", arrivals)
 			if got.payload != in.name || got.lifetime > lifetime-time.Second || got.lifetime < lifetime-time.Since(started)-time.Second {
@@ -187,6 +192,7 @@ func TestTopicsAreNeverRewrittenAndFiltersKeepTheirDialect(t *testing.T) {
 		{toMQTT5(t, b, 1, "a/*"), []string{"a/*"}},
 		{toMQTT5(t, b, 1, "a/>"), []string{"a/>"}},
 		{toAMQPQueue(t, b, 1, "a/>"), topics[1:]},
+		{toSMFTopic(t, b, 0, "a/>"), topics[1:]},
 		{toAMQPTopic(t, b, 1, "a/b*"), []string{"a/b.c", "a/b c"}},
 	}
 	for _, in := range dialects {

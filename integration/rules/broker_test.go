@@ -22,6 +22,7 @@ import (
 	"sluice/protocols/mqtt"
 	"sluice/protocols/rest"
 	"sluice/protocols/rest/webhook"
+	"sluice/protocols/smf"
 	"sluice/router"
 	"sluice/spool"
 	"sluice/spool/state"
@@ -64,6 +65,9 @@ type broker struct {
 	router    *router.Router
 	listeners *protocols.Listeners
 	webhooks  *webhook.DeliveryPoints
+	// smf is the address of the one SMF port, which no VPN owns.
+	smf     string
+	stopSMF func()
 
 	// from and to are the drivers that the scenario runs over.
 	from *publisherDriver
@@ -111,6 +115,8 @@ func (b *broker) start() {
 		b.check(err)
 		vpn[service.Enabled.Name], vpn[service.Port.Name] = true, int(port)
 	}
+	vpn[config.VPNSMF.Name] = true
+	b.serveSMF(&smf.Server{Router: r, Log: log})
 	b.set(vpnPath, vpn)
 	// The servers of an earlier run's webhooks ended with it.
 	for _, point := range r.Config().Child(config.VPN, vpnName).Children(config.DeliveryPoint) {
@@ -129,6 +135,7 @@ func (b *broker) stop() {
 	b.clients, b.publisher = nil, nil
 	b.webhooks.Close()
 	b.router.Shutdown()
+	b.stopSMF()
 	b.listeners.Close()
 	b.router.Close()
 	b.check(b.store.Close())

@@ -13,19 +13,19 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // The drivers, by what they can express.
 var (
-	anyPublisher = []*publisherDriver{fromAPI, fromMQTT, fromAMQP, fromREST}
+	anyPublisher = []*publisherDriver{fromAPI, fromSMF, fromMQTT, fromAMQP, fromREST}
 	// onePublisher is for scenarios in which it does not matter how messages arrive.
 	onePublisher   = []*publisherDriver{fromAPI}
-	setsPriority   = []*publisherDriver{fromAPI, fromAMQP}
-	setsIneligible = []*publisherDriver{fromAPI, fromREST}
+	setsPriority   = []*publisherDriver{fromAPI, fromSMF, fromAMQP}
+	setsIneligible = []*publisherDriver{fromAPI, fromSMF, fromREST}
 
-	anyConsumer = []*consumerDriver{toAPI, toAMQP, toWebhook}
+	anyConsumer = []*consumerDriver{toAPI, toSMF, toAMQP, toWebhook}
 	// oneConsumer is for scenarios in which it does not matter how they leave.
 	oneConsumer = []*consumerDriver{toAPI}
 	// clientConsumer can do what a webhook cannot: log in, select, browse, bind
 	// to a topic endpoint, make a temporary queue, see redelivery marks, grant
 	// credit for several messages at once, and be told that its flow has ended.
-	clientConsumer = []*consumerDriver{toAPI, toAMQP}
+	clientConsumer = []*consumerDriver{toAPI, toSMF, toAMQP}
 	// anySubscriber can have a guaranteed subscription of its own, or share one.
 	anySubscriber = []*consumerDriver{toAPI, toAMQP, toMQTT}
 )

@@ -9,21 +9,21 @@ import (
 	"sluice/router"
 )
 
-// expectRolledBack checks a failed commit. AMQP has one condition for them all,
+// expectRolledBack checks a failed commit. A protocol has one error for them all,
 // and gives the reason in words.
 func (b *broker) expectRolledBack(err error, reason core.Reason) {
 	b.Helper()
 	if err == nil || !strings.Contains(err.Error(), reason.Error()) {
 		b.Fatalf("the commit: got %v, want it to fail for %q", err, reason)
 	}
-	if b.to == toAMQP {
+	if b.to != toAPI {
 		reason = core.RolledBack
 	}
 	b.to.says.expect(b, "the commit", err, reason)
 }
 
 func TestTransactionIsInvisibleUntilItsCommitAndThenDurable(t *testing.T) {
-	runTransacted(t, func(b *broker, in endpoint, open func() transactor) {
+	runTransacted(t, anyTransactor, func(b *broker, in endpoint, open func() transactor) {
 		first, second := b.queue("first", nil, "t"), b.queue("second", nil, "t")
 		b.enqueue(in, "1 2")
 		tx := open()
@@ -61,7 +61,7 @@ func TestTransactionThatDoesNotCommitLeavesNoTrace(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			runTransacted(t, func(b *broker, in endpoint, open func() transactor) {
+			runTransacted(t, anyTransactor, func(b *broker, in endpoint, open func() transactor) {
 				b.set(profilePath, settings{"maxMsgsPerTransaction": 4})
 				out := b.queue("out", nil)
 				b.queue("off", settings{"ingressEnabled": false})
@@ -87,7 +87,7 @@ func TestTransactionThatDoesNotCommitLeavesNoTrace(t *testing.T) {
 }
 
 func TestRollbacksCountTowardsTheRedeliveryLimit(t *testing.T) {
-	runTransacted(t, func(b *broker, in endpoint, open func() transactor) {
+	runTransacted(t, anyTransactor, func(b *broker, in endpoint, open func() transactor) {
 		dead := b.queue(deadQueue, nil)
 		b.set(in.path(), settings{"maxRedeliveryCount": 1})
 		b.enqueue(in, "poison next")
@@ -106,8 +106,18 @@ func TestRollbacksCountTowardsTheRedeliveryLimit(t *testing.T) {
 	})
 }
 
-func TestTransactionIsRoutedAtItsCommitAndKeepsDeliveryTimes(t *testing.T) {
-	runTransacted(t, func(b *broker, _ endpoint, open func() transactor) {
+func TestTransactionIsRoutedAtItsCommit(t *testing.T) {
+	runTransacted(t, anyTransactor, func(b *broker, _ endpoint, open func() transactor) {
+		tx := open()
+		tx.post(message{to: core.Topic("t"), body: "m"})
+		late := b.queue("late", nil, "t")
+		b.check(tx.commit())
+		b.drain(late, "m")
+	})
+}
+
+func TestTransactionKeepsDeliveryTimes(t *testing.T) {
+	runTransacted(t, delayingTransactor, func(b *broker, _ endpoint, open func() transactor) {
 		tx := open()
 		tx.post(message{to: core.Topic("t"), body: "later", delay: 10 * time.Second})
 		b.pass(4 * time.Second)

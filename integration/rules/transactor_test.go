@@ -31,11 +31,18 @@ type transactor struct {
 	cut      func()
 }
 
-// runTransacted gives the scenario a fresh broker for each way to have a
-// transaction. The transactor's queue is "in".
-func runTransacted(t *testing.T, scenario func(b *broker, in endpoint, open func() transactor)) {
+type transactors map[*consumerDriver]func(*broker, endpoint) transactor
+
+var (
+	anyTransactor      = transactors{toAPI: transactAPI, toSMF: transactSMF, toAMQP: transactAMQP}
+	delayingTransactor = transactors{toAPI: transactAPI, toAMQP: transactAMQP}
+)
+
+// runTransacted gives the scenario a fresh broker for each of those ways to have
+// a transaction. The transactor's queue is "in".
+func runTransacted(t *testing.T, ways transactors, scenario func(b *broker, in endpoint, open func() transactor)) {
 	t.Parallel()
-	for to, open := range map[*consumerDriver]func(*broker, endpoint) transactor{toAPI: transactAPI, toAMQP: transactAMQP} {
+	for to, open := range ways {
 		t.Run(to.name, func(t *testing.T) {
 			t.Parallel()
 			b := newBroker(t, fromAPI, to)
