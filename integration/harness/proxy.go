@@ -18,10 +18,10 @@ type Proxy struct {
 	target string
 	links  []*Link
 	budget func() int
-	spent  func()
+	spent  func(*Link)
 }
 
-// A Link is one connection through a Proxy. Change it only within Proxy.Each.
+// A Link is one connection through a Proxy. Change it only in the proxy's callbacks.
 type Link struct {
 	Client, Server net.Conn
 	// Deaf drops what the server sends, and Mute what the client does.
@@ -86,7 +86,7 @@ func (p *Proxy) pass(l *Link, from, to net.Conn, drops *bool, budget int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if budget == 0 && p.spent != nil {
-		p.spent()
+		p.spent(l)
 	}
 	if _ = l.Client.Close(); !l.Lingers {
 		_ = l.Server.Close()
@@ -112,7 +112,7 @@ func (p *Proxy) Cut() {
 
 // CutAfter cuts each later connection once it has passed, either way, as many bytes
 // as budget returned, and then calls spent unless that is nil. No two calls overlap.
-func (p *Proxy) CutAfter(budget func() int, spent func()) {
+func (p *Proxy) CutAfter(budget func() int, spent func(*Link)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.budget, p.spent = budget, spent

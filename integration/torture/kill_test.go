@@ -1,23 +1,28 @@
 package torture_test
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 
 	"sluice/integration/harness"
 	"sluice/integration/torture/history"
+	"sluice/integration/torture/traffic"
 	"sluice/spool"
 )
 
 // A killer chooses the moments of kills. Each of its kinds leaves the broker down.
 type killer struct {
-	*run
-	rng *rand.Rand
+	*traffic.Run
+	t      *testing.T
+	broker *harness.Broker
+	rng    *rand.Rand
 	// recovery is the span, from the broker's claim on its folder, in which to kill it.
 	recovery time.Duration
 }
@@ -40,29 +45,7 @@ func (k *killer) kill() {
 		k.t.Fatalf("the broker exited by itself: %v", k.broker.Wait())
 	}
 	k.broker.Kill()
-	k.record(history.Event{Kind: history.Kill})
-}
-
-// awaitTraffic waits until every publisher has had one more acknowledgement and,
-// if asked, every consumer one more delivery.
-func (k *killer) awaitTraffic(consumers bool) {
-	now, least := k.tally(), history.Tally{}
-	more := func(name string) { least[name] = now[name] + 1 }
-	for _, p := range k.publishers {
-		more(history.Of(history.Ack, p.name))
-	}
-	if consumers {
-		for _, name := range k.consumers {
-			more(history.Of(history.Deliver, name))
-		}
-	}
-	k.await(least)
-}
-
-func (k *killer) burst() {
-	for _, p := range k.publishers {
-		p.allow(burst)
-	}
+	k.Record(history.Event{Kind: history.Kill})
 }
 
 // inTraffic kills in a burst of messages: mostly once all is flowing again, and
@@ -70,10 +53,12 @@ func (k *killer) burst() {
 func (k *killer) inTraffic() {
 	k.broker.Start()
 	if choice := k.rng.IntN(4); choice > 0 {
-		k.awaitTraffic(choice == 1)
+		if k.AwaitPublishers(); choice == 1 {
+			k.AwaitConsumers()
+		}
 		k.pause(600 * time.Millisecond)
 	}
-	k.burst()
+	k.Burst()
 	k.pause(20 * time.Millisecond)
 	k.kill()
 }
@@ -90,7 +75,7 @@ func (k *killer) inRecovery() {
 	})
 	k.pause(k.recovery)
 	if k.kill(); readies() == before {
-		k.record(history.Event{Kind: history.RecoveryKill})
+		k.Record(history.Event{Kind: history.RecoveryKill})
 		k.recovery += k.recovery / 4
 	} else {
 		k.recovery /= 2
@@ -106,7 +91,14 @@ func (k *killer) atCheckpoint() {
 	by, piece := &http.Client{Transport: &http.Transport{}, Timeout: harness.Patience}, make([]byte, pieceBytes)
 	defer by.CloseIdleConnections()
 	for range spool.DefaultSegmentBytes/pieceBytes + 2 {
-		harness.Check(k.t, k.post(by, "http://"+k.broker.REST+"/QUEUE/"+queue, piece))
+		request, err := http.NewRequest(http.MethodPost, "http://"+k.broker.REST+"/QUEUE/"+queue, bytes.NewReader(piece))
+		harness.Check(k.t, err)
+		request.Header.Set("Solace-Delivery-Mode", "Persistent")
+		response, err := by.Do(request)
+		harness.Check(k.t, err)
+		if response.Body.Close(); response.StatusCode != http.StatusOK {
+			k.t.Fatalf("the ballast was refused: %s", response.Status)
+		}
 	}
 	written := func(name string) (at time.Time) {
 		if info, err := os.Stat(filepath.Join(k.broker.DataDir, name)); err == nil {
@@ -115,15 +107,15 @@ func (k *killer) atCheckpoint() {
 		return at
 	}
 	before := written("checkpoint")
-	k.burst()
+	k.Burst()
 	k.broker.Configure(http.MethodDelete, harness.QueuePath(queue), nil)
 	k.spin("a checkpoint begins", func() bool { return !written("checkpoint.tmp").IsZero() || !written("checkpoint").Equal(before) })
 	k.pause(time.Millisecond << k.rng.IntN(7))
 	k.kill()
-	k.record(history.Event{Kind: history.CheckpointKill})
+	k.Record(history.Event{Kind: history.CheckpointKill})
 	for _, pattern := range []string{"checkpoint.tmp", "*.pack.tmp"} {
 		if left, _ := filepath.Glob(filepath.Join(k.broker.DataDir, pattern)); left != nil {
-			k.record(history.Event{Kind: history.HalfWritten})
+			k.Record(history.Event{Kind: history.HalfWritten})
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Counts that a Tally has besides those of each Kind.
@@ -29,6 +30,15 @@ func (t Tally) add(e Event) {
 	if e.Resend {
 		t[Resent]++
 	}
+}
+
+// String has a line for each count.
+func (t Tally) String() string {
+	var lines strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		fmt.Fprintf(&lines, "%9d  %s\n", t[name], name)
+	}
+	return lines.String()
 }
 
 // Short lists the counts that are below those of least.

@@ -1,4 +1,4 @@
-package torture_test
+package traffic
 
 import (
 	"bytes"
@@ -11,11 +11,7 @@ import (
 	"sluice/integration/torture/history"
 )
 
-const (
-	// pace is the time between one publisher's messages, apart from a burst before each kill.
-	pace  = 30 * time.Millisecond
-	burst = 3 * window
-)
+const burst = 3 * window
 
 // A message's payload is a line with its id, its filler, and a line with the checksum of both.
 type message struct {
@@ -34,7 +30,7 @@ func unseal(payload []byte) (id history.ID, intact bool) {
 
 // A publisher makes one client's messages, and records what becomes of them.
 type publisher struct {
-	*run
+	*Run
 	name   string
 	rng    *rand.Rand
 	last   int
@@ -42,12 +38,12 @@ type publisher struct {
 }
 
 // publish starts a publisher. Its client returns nil once next has no more.
-func (r *run) publish(name, target string, client func(p *publisher, address string) func() error) {
-	p := &publisher{run: r, name: name, rng: r.random(name), tokens: make(chan struct{}, burst)}
+func (r *Run) publish(name string, at port, client func(*publisher, *hosts) func() error) {
+	p := &publisher{Run: r, name: name, rng: r.Random(name), tokens: make(chan struct{}, burst)}
 	r.publishers = append(r.publishers, p)
-	r.keep(&r.publishing, name, client(p, r.through(name, target)))
+	r.keep(&r.publishing, name, client(p, r.reach(name, at)))
 	r.background.Go(func() {
-		for ; r.ctx.Err() == nil; r.sleep(pace) {
+		for ; r.ctx.Err() == nil; r.sleep(r.opts.Pace) {
 			p.allow(1)
 		}
 	})
@@ -98,7 +94,7 @@ func (p *publisher) pipeline(send func(message) (wait func() error, err error)) 
 			if !more {
 				break
 			}
-			p.record(m.event(history.Send))
+			p.Record(m.event(history.Send))
 			wait, err := send(m)
 			if err != nil {
 				return err
@@ -112,24 +108,24 @@ func (p *publisher) pipeline(send func(message) (wait func() error, err error)) 
 			if err := wait(); err != nil {
 				return err
 			}
-			p.record(sent[i].event(history.Ack))
+			p.Record(sent[i].event(history.Ack))
 		}
 	}
 }
 
 // A consumer records one client's deliveries.
 type consumer struct {
-	*run
+	*Run
 	name string
 
 	choosing sync.Mutex // a webhook's requests can overlap
 	rng      *rand.Rand
 }
 
-func (r *run) join(name string) *consumer {
-	r.record(history.Event{Kind: history.Join, Consumer: name})
+func (r *Run) join(name string) *consumer {
+	r.Record(history.Event{Kind: history.Join, Consumer: name})
 	r.consumers = append(r.consumers, name)
-	return &consumer{run: r, name: name, rng: r.random(name)}
+	return &consumer{Run: r, name: name, rng: r.Random(name)}
 }
 
 // saw records a delivery, and now and then stalls before the client acknowledges it.
@@ -137,13 +133,13 @@ func (c *consumer) saw(payload []byte, storedAs string, mayRepeat bool) {
 	id, intact := unseal(payload)
 	e := message{id, payload}.event(history.Deliver)
 	e.Consumer, e.Damaged, e.Copy, e.MayRepeat = c.name, !intact, storedAs, mayRepeat
-	c.record(e)
+	c.Record(e)
 
 	c.choosing.Lock()
 	stalls, duration := c.rng.IntN(500) == 0, time.Duration(c.rng.IntN(1<<(5+c.rng.IntN(7))))*time.Millisecond
 	c.choosing.Unlock()
 	if stalls && !c.calm.Load() {
-		c.record(history.Event{Kind: history.Stall})
+		c.Record(history.Event{Kind: history.Stall})
 		c.sleep(duration)
 	}
 }

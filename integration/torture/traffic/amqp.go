@@ -1,4 +1,4 @@
-package torture_test
+package traffic
 
 import (
 	"context"
@@ -7,9 +7,11 @@ import (
 	"github.com/Azure/go-amqp"
 )
 
-func withAMQP(ctx context.Context, address string, use func(*amqp.Session) error) func() error {
+func withAMQP(ctx context.Context, to *hosts, use func(*amqp.Session) error) func() error {
 	return func() error {
-		conn, err := amqp.Dial(ctx, "amqp://"+address, nil)
+		opening, cancel := context.WithTimeout(ctx, silence)
+		defer cancel()
+		conn, err := amqp.Dial(opening, "amqp://"+to.next(), &amqp.ConnOptions{IdleTimeout: silence, WriteTimeout: silence})
 		if err != nil {
 			return err
 		}
@@ -22,8 +24,8 @@ func withAMQP(ctx context.Context, address string, use func(*amqp.Session) error
 	}
 }
 
-func sendAMQP(p *publisher, address string) func() error {
-	return withAMQP(p.ctx, address, func(session *amqp.Session) error {
+func sendAMQP(p *publisher, to *hosts) func() error {
+	return withAMQP(p.ctx, to, func(session *amqp.Session) error {
 		sender, err := session.NewSender(p.ctx, "topic://"+topic, nil)
 		if err != nil {
 			return err
@@ -42,7 +44,7 @@ func sendAMQP(p *publisher, address string) func() error {
 }
 
 func (c *consumer) consumeAMQP() {
-	c.keep(&c.background, c.name, withAMQP(c.ctx, c.through(c.name, c.broker.AMQP), func(session *amqp.Session) error {
+	c.keep(&c.background, c.name, withAMQP(c.ctx, c.reach(c.name, amqpPort), func(session *amqp.Session) error {
 		receiver, err := session.NewReceiver(c.ctx, c.name, &amqp.ReceiverOptions{Credit: 8 * window})
 		for err == nil {
 			var m *amqp.Message

@@ -1,4 +1,4 @@
-package torture_test
+package traffic
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"sluice/integration/harness"
 )
 
-func (r *run) post(by *http.Client, url string, payload []byte) error {
+func (r *Run) post(by *http.Client, url string, payload []byte) error {
 	request, err := http.NewRequestWithContext(r.ctx, http.MethodPost, url, bytes.NewReader(payload))
 	if err != nil {
 		return err
@@ -22,24 +22,29 @@ func (r *run) post(by *http.Client, url string, payload []byte) error {
 		return err
 	}
 	defer response.Body.Close()
-	if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%w: status %d: %s", errBroken, response.StatusCode, body)
+	body, _ := io.ReadAll(response.Body)
+	switch response.StatusCode {
+	case http.StatusOK:
+		return nil
+	case http.StatusServiceUnavailable:
+		return r.turnedAway(string(body))
 	}
-	return nil
+	return fmt.Errorf("%w: status %d: %s", errBroken, response.StatusCode, body)
 }
 
-func sendREST(p *publisher, address string) func() error {
-	by := &http.Client{Transport: &http.Transport{}}
+func sendREST(p *publisher, to *hosts) func() error {
+	by := &http.Client{Transport: &http.Transport{}, Timeout: silence}
 	return func() error {
 		defer by.CloseIdleConnections()
+		url := "http://" + to.next() + "/TOPIC/" + topic
 		return p.pipeline(func(m message) (func() error, error) {
-			return func() error { return nil }, p.post(by, "http://"+address+"/TOPIC/"+topic, m.payload)
+			return func() error { return nil }, p.post(by, url, m.payload)
 		})
 	}
 }
 
 // serveWebhook has the queue of the consumer's name posted to it, in order.
-func (c *consumer) serveWebhook() {
+func (c *consumer) serveWebhook(serving *harness.Broker) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
@@ -51,11 +56,11 @@ func (c *consumer) serveWebhook() {
 	}))
 	c.t.Cleanup(server.Close)
 	address, point := netip.MustParseAddrPort(c.through(c.name, server.Listener.Addr().String())), harness.DefaultVPN+"/restDeliveryPoints/"+c.name
-	c.broker.Configure(http.MethodPut, point, harness.JSON{"enabled": true})
-	c.broker.Configure(http.MethodPut, point+"/queueBindings/"+c.name, harness.JSON{
+	serving.Configure(http.MethodPut, point, harness.JSON{"enabled": true})
+	serving.Configure(http.MethodPut, point+"/queueBindings/"+c.name, harness.JSON{
 		"requestTargetEvaluation": "substitution-expressions", "postRequestTarget": "/?id=${msgId()}",
 	})
-	c.broker.Configure(http.MethodPut, point+"/restConsumers/c", harness.JSON{
+	serving.Configure(http.MethodPut, point+"/restConsumers/c", harness.JSON{
 		"enabled": true, "remoteHost": address.Addr().String(), "remotePort": address.Port(), "outgoingConnectionCount": 1, "retryDelay": 1,
 	})
 }

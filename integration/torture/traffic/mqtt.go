@@ -1,4 +1,4 @@
-package torture_test
+package traffic
 
 import (
 	"context"
@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
+	"sluice/integration/harness"
 	"sluice/integration/torture/history"
 )
 
@@ -25,29 +27,33 @@ func packet[T packets.ControlPacket](kind byte, fill func(T)) T {
 var errDone = errors.New("done")
 
 type mqttSession struct {
+	*Run
 	clientID string
 	known    bool
 }
 
 // converse resumes the session and then passes each packet, CONNACK first, to handle,
 // until that returns an error or errDone.
-func (s *mqttSession) converse(ctx context.Context, address string, handle func(packets.ControlPacket, net.Conn) error) error {
+func (s *mqttSession) converse(address string, handle func(packets.ControlPacket, net.Conn) error) error {
 	socket, err := net.Dial("tcp", address)
 	if err != nil {
 		return err
 	}
 	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	defer context.AfterFunc(s.ctx, func() { _ = socket.Close() })()
 	err = packet(packets.Connect, func(p *packets.ConnectPacket) {
 		p.ProtocolName, p.ProtocolVersion, p.ClientIdentifier = "MQTT", 4, s.clientID
 	}).Write(socket)
 	for err == nil {
 		var in packets.ControlPacket
+		_ = socket.SetDeadline(time.Now().Add(silence))
 		if in, err = packets.ReadPacket(socket); err != nil {
 			break
 		}
 		if connack, ok := in.(*packets.ConnackPacket); ok {
-			if connack.ReturnCode != packets.Accepted || s.known && !connack.SessionPresent {
+			if connack.ReturnCode == packets.ErrRefusedServerUnavailable {
+				return s.turnedAway(connack)
+			} else if connack.ReturnCode != packets.Accepted || s.known && !connack.SessionPresent {
 				return fmt.Errorf("%w: the session is refused or lost: %v", errBroken, connack)
 			}
 			s.known = true
@@ -74,10 +80,10 @@ type exchange struct {
 	received bool
 }
 
-func sendMQTT(qos byte) func(*publisher, string) func() error {
-	return func(p *publisher, address string) func() error {
-		session, s := &mqttSession{clientID: p.name}, &mqttSender{publisher: p, qos: qos}
-		return func() error { return session.converse(p.ctx, address, s.handle) }
+func sendMQTT(qos byte) func(*publisher, *hosts) func() error {
+	return func(p *publisher, to *hosts) func() error {
+		session, s := &mqttSession{Run: p.Run, clientID: p.name}, &mqttSender{publisher: p, qos: qos}
+		return func() error { return session.converse(to.next(), s.handle) }
 	}
 }
 
@@ -87,7 +93,7 @@ func (s *mqttSender) send(x *exchange, again bool, socket net.Conn) error {
 	}
 	e := x.event(history.Send)
 	e.Resend = again && s.qos == 1
-	s.record(e)
+	s.Record(e)
 	return packet(packets.Publish, func(p *packets.PublishPacket) {
 		p.Qos, p.Dup, p.MessageID, p.TopicName, p.Payload = s.qos, again, x.packetID, topic, x.payload
 	}).Write(socket)
@@ -110,11 +116,11 @@ func (s *mqttSender) handle(in packets.ControlPacket, socket net.Conn) (err erro
 		return fmt.Errorf("%w: %v answers nothing", errBroken, in)
 	case received:
 		s.inFlight[at].received = true
-		s.record(s.inFlight[at].event(history.Ack))
+		s.Record(s.inFlight[at].event(history.Ack))
 		err = s.send(s.inFlight[at], false, socket)
 	default:
 		if s.qos == 1 {
-			s.record(s.inFlight[at].event(history.Ack))
+			s.Record(s.inFlight[at].event(history.Ack))
 		}
 		s.inFlight = slices.Delete(s.inFlight, at, at+1)
 	}
@@ -135,10 +141,10 @@ func (s *mqttSender) handle(in packets.ControlPacket, socket net.Conn) (err erro
 	return err
 }
 
-// consumeMQTT subscribes before it returns.
-func (c *consumer) consumeMQTT(qos byte) error {
-	session, address, held := &mqttSession{clientID: c.name}, c.through(c.name, c.broker.MQTT), map[uint16]bool{}
-	err := session.converse(c.ctx, c.broker.MQTT, func(in packets.ControlPacket, socket net.Conn) error {
+// consumeMQTT subscribes at the node that serves, before it returns.
+func (c *consumer) consumeMQTT(qos byte, serving *harness.Broker) error {
+	session, to, held := &mqttSession{Run: c.Run, clientID: c.name}, c.reach(c.name, mqttPort), map[uint16]bool{}
+	err := session.converse(serving.MQTT, func(in packets.ControlPacket, socket net.Conn) error {
 		if _, subscribed := in.(*packets.SubackPacket); subscribed {
 			return errDone
 		}
@@ -165,6 +171,6 @@ func (c *consumer) consumeMQTT(qos byte) error {
 		}
 		return nil
 	}
-	c.keep(&c.background, c.name, func() error { return session.converse(c.ctx, address, receive) })
+	c.keep(&c.background, c.name, func() error { return session.converse(to.next(), receive) })
 	return err
 }

@@ -1,4 +1,4 @@
-package torture_test
+package traffic
 
 import (
 	"context"
@@ -12,9 +12,13 @@ import (
 
 // withSMF runs one client, which reconnects by itself. So once it has logged in,
 // nothing explains an error but a lost connection during the call that made a flow.
-func (r *run) withSMF(address string, use func(*client.Client) error) func() error {
+func (r *Run) withSMF(to *hosts, use func(*client.Client) error) func() error {
+	var urls []string
+	for _, address := range to.addresses {
+		urls = append(urls, "smf://"+address)
+	}
 	return func() error {
-		c, err := client.Dial(r.ctx, client.Options{MaxReconnectDelay: 20 * time.Millisecond}, "smf://"+address)
+		c, err := client.Dial(r.ctx, client.Options{MaxReconnectDelay: 20 * time.Millisecond, ConnectTimeout: silence, KeepAlive: silence / 3}, urls...)
 		if err != nil {
 			return err
 		}
@@ -34,8 +38,8 @@ func persistent(to client.Destination, payload []byte) *client.Message {
 	return &client.Message{Destination: to, Mode: client.Persistent, Body: payload}
 }
 
-func sendSMF(p *publisher, address string) func() error {
-	return p.withSMF(address, func(c *client.Client) error {
+func sendSMF(p *publisher, to *hosts) func() error {
+	return p.withSMF(to, func(c *client.Client) error {
 		return p.pipeline(func(m message) (func() error, error) {
 			receipt, err := c.PublishAsync(p.ctx, persistent(client.Topic(topic), m.payload))
 			return func() error { return receipt.Wait(p.ctx) }, err
@@ -45,7 +49,7 @@ func sendSMF(p *publisher, address string) func() error {
 
 // conclude commits a transaction, or rolls one in eight back. It returns the verdict,
 // which is empty if the broker no longer knows.
-func (r *run) conclude(s *client.Session, choice uint32) (history.Kind, error) {
+func (r *Run) conclude(s *client.Session, choice uint32) (history.Kind, error) {
 	if choice%8 == 0 {
 		return history.Refuse, s.Rollback(r.ctx)
 	}
@@ -60,8 +64,8 @@ func (r *run) conclude(s *client.Session, choice uint32) (history.Kind, error) {
 	return history.Ack, nil
 }
 
-func sendTransactions(p *publisher, address string) func() error {
-	return p.withSMF(address, func(c *client.Client) error {
+func sendTransactions(p *publisher, to *hosts) func() error {
+	return p.withSMF(to, func(c *client.Client) error {
 		session, err := c.OpenSession(p.ctx)
 		for err == nil {
 			var sent []message
@@ -72,7 +76,7 @@ func sendTransactions(p *publisher, address string) func() error {
 				}
 				e := m.event(history.Send)
 				e.Transaction = transaction
-				p.record(e)
+				p.Record(e)
 				if err := session.Publish(p.ctx, persistent(client.Topic(topic), m.payload)); err != nil {
 					return err
 				}
@@ -81,7 +85,7 @@ func sendTransactions(p *publisher, address string) func() error {
 			var verdict history.Kind
 			if verdict, err = p.conclude(session, p.rng.Uint32()); verdict != "" {
 				for _, m := range sent {
-					p.record(m.event(verdict))
+					p.Record(m.event(verdict))
 				}
 			}
 		}
@@ -91,9 +95,9 @@ func sendTransactions(p *publisher, address string) func() error {
 
 // move takes messages from one queue and sends them to another, in transactions. It
 // records nothing: half of one shows as a loss or a duplicate in the second queue.
-func (r *run) move(from, to string) {
-	random := r.random(from)
-	r.keep(&r.background, from, r.withSMF(r.through(from, r.broker.SMF), func(c *client.Client) error {
+func (r *Run) move(from, to string) {
+	random := r.Random(from)
+	r.keep(&r.background, from, r.withSMF(r.reach(from, smfPort), func(c *client.Client) error {
 		session, err := c.OpenSession(r.ctx)
 		if err != nil {
 			return err
@@ -117,8 +121,8 @@ func (r *run) move(from, to string) {
 
 // consumeSMF takes the queue of the consumer's name. If that is to be exact, because
 // nothing will go wrong any more, no mark excuses a repeat.
-func (c *consumer) consumeSMF(address string, exact bool) {
-	c.keep(&c.background, c.name, c.withSMF(address, func(conn *client.Client) error {
+func (c *consumer) consumeSMF(to *hosts, exact bool) {
+	c.keep(&c.background, c.name, c.withSMF(to, func(conn *client.Client) error {
 		queue, err := conn.Consume(c.ctx, c.name, client.ConsumeOptions{Window: 8 * window})
 		for err == nil {
 			var d *client.Delivery
