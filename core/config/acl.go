@@ -45,7 +45,7 @@ func filterRule(id, noun, byDefault, doc string) ACLRule {
 			return err
 		},
 	})
-	exceptions.QualifierAttribute = id + "ExceptionSyntax"
+	exceptions.QualifierAttribute, exceptions.Qualifiers = id+"ExceptionSyntax", []string{"smf", "mqtt"}
 	return ACLRule{aclAction(id, byDefault, doc), exceptions}
 }
 

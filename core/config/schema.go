@@ -24,6 +24,8 @@ type Kind struct {
 	// QualifierAttribute is set if a name has two parts. It holds the one before the
 	// first comma, and NameAttribute the rest.
 	QualifierAttribute string
+	// Qualifiers are the values that it may have.
+	Qualifiers []string
 	// Noun is what messages call such an object.
 	Noun string
 	// Naming says which names are allowed, for documentation.

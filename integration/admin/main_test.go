@@ -78,13 +78,14 @@ var asAdmin = as("admin", harness.AdminPassword)
 
 func base(b *harness.Broker) string { return "http://" + b.Admin + "/SEMP/v2" }
 
-// semp sends a request that must succeed to a path below /SEMP/v2.
+// semp sends a request to a path below /SEMP/v2. It must succeed, as the OpenAPI document describes.
 func semp(t *testing.T, b *harness.Broker, method, path, body string) reply {
 	t.Helper()
 	r := send(t, method, base(b)+path, body, asAdmin)
 	if r.status != http.StatusOK || r.at("meta", "responseCode") != 200.0 || r.at("meta", "error") != nil {
 		t.Fatalf("%s %s: %s", method, path, r.text)
 	}
+	expectDescribed(t, b, method, path, r)
 	return r
 }
 

@@ -84,7 +84,7 @@ func (c *call) clearStats(*none) (attributes, error) {
 		return nil, err
 	}
 	status, err := r.EndpointStatus(c.vpn(), c.target.kind, c.target.name)
-	describeEndpoint(v, c.target.kind, &status)
+	describeEndpoint(v, &config.Object{Kind: c.target.kind}, &status)
 	c.broker.baselines.set(endpointKey(status.ID), v.data)
 	return nil, err
 }

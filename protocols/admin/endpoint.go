@@ -42,17 +42,14 @@ func (b *Broker) addEndpointState(v view, vpn string, o *config.Object) error {
 	if err != nil {
 		return errDeleted
 	}
-	describeEndpoint(v, o.Kind, &status)
+	describeEndpoint(v, o, &status)
 	b.baselines.subtract(endpointKey(status.ID), v.data)
-	v.data["durable"], v.data["createdByManagement"] = o.Origin != config.Temporary, o.Origin == config.ByOperator
-	if o.Kind == config.Queue {
-		v.data["networkTopic"] = core.Queue(o.Name).Topic()
-	}
 	return nil
 }
 
-func describeEndpoint(v view, kind *config.Kind, status *router.EndpointStatus) {
+func describeEndpoint(v view, o *config.Object, status *router.EndpointStatus) {
 	maps.Copy(v.data, attributes{
+		"durable": o.Origin != config.Temporary, "createdByManagement": o.Origin == config.ByOperator,
 		"msgSpoolUsage": status.Bytes, "msgSpoolPeakUsage": status.PeakBytes,
 		"spooledMsgCount": status.SpooledMessages, "spooledByteCount": status.SpooledBytes,
 		"txUnackedMsgCount": int64(status.Unacknowledged), "redeliveredMsgCount": status.Redelivered,
@@ -63,8 +60,10 @@ func describeEndpoint(v view, kind *config.Kind, status *router.EndpointStatus) 
 		"depth": int64(status.Messages), "bindCount": int64(status.Consumers),
 		"bindCountByProtocol": byProtocol(func(p router.Protocol) int64 { return int64(status.ConsumersBy[p]) }),
 	})
-	if kind == config.TopicEndpoint {
+	if o.Kind == config.TopicEndpoint {
 		v.data["destinationTopic"], v.data["selector"] = status.Topic, status.Selector
+	} else {
+		v.data["networkTopic"] = core.Queue(o.Name).Topic()
 	}
 	for counter, kinds := range discardCounters {
 		var total int64

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"maps"
+	"slices"
 
 	"sluice/core"
 	"sluice/core/config"
@@ -15,10 +16,7 @@ var errDeleted = notFound.with("the object has just been deleted")
 // addState adds what the monitor API shows beyond an object's configuration.
 // Every number is an int64, which is what where compares.
 func (b *Broker) addState(v view, path config.Path, o *config.Object) error {
-	for _, child := range o.Kind.Children {
-		v.collections[child.Collection] = attributes{"count": int64(len(o.Children(child)))}
-	}
-	switch o.Kind {
+	switch addCounts(v, o); o.Kind {
 	case config.VPN:
 		return b.addVPNState(v, o)
 	case config.Queue, config.TopicEndpoint:
@@ -29,6 +27,31 @@ func (b *Broker) addState(v view, path config.Path, o *config.Object) error {
 		maps.Copy(v.data, b.DeliveryStatus(path))
 	}
 	return nil
+}
+
+// sampleState has all that addState adds for a kind, at zero.
+func (b *Broker) sampleState(k *config.Kind) view {
+	v, o := view{data: attributes{}, collections: attributes{}}, &config.Object{Kind: k}
+	switch addCounts(v, o); k {
+	case config.VPN:
+		describeVPN(v, &router.VPNStatus{})
+		b.describeServices(v, o)
+	case config.Queue, config.TopicEndpoint:
+		describeEndpoint(v, o, &router.EndpointStatus{})
+	default:
+		var path config.Path
+		for step := k; step != config.Broker; step = step.Parent {
+			path = slices.Insert(path, 0, config.Step{Kind: step})
+		}
+		_ = b.addState(v, path, o) // which fails only for the kinds above
+	}
+	return v
+}
+
+func addCounts(v view, o *config.Object) {
+	for _, child := range o.Kind.Children {
+		v.collections[child.Collection] = attributes{"count": int64(len(o.Children(child)))}
+	}
 }
 
 // egressReasons are those for which the broker gives up a message that it had accepted.
@@ -44,13 +67,17 @@ func (b *Broker) addVPNState(v view, vpn *config.Object) error {
 	}
 	describeVPN(v, &status)
 	b.baselines.subtract(vpnKey(status.ID), v.data)
+	b.describeServices(v, vpn)
+	return nil
+}
+
+func (b *Broker) describeServices(v view, vpn *config.Object) {
 	if config.VPNEnabled.Of(vpn) {
 		v.data["state"] = "up"
 	}
 	for _, service := range config.Services {
 		_, v.data["service"+service.ID+"Up"] = b.Listeners.Address(vpn.Name, service)
 	}
-	return nil
 }
 
 func describeVPN(v view, status *router.VPNStatus) {
@@ -70,8 +97,8 @@ func describeVPN(v view, status *router.VPNStatus) {
 		"subscriptionCount":     int64(status.Subscriptions),
 		"clientCountByProtocol": byProtocol(func(p router.Protocol) int64 { return int64(status.ClientsBy[p]) }),
 	})
-	addTraffic(v.data, "rx", "Rx", &status.Received)
-	addTraffic(v.data, "tx", "Tx", &status.Sent)
+	addTraffic(v.data, "rx", &status.Received)
+	addTraffic(v.data, "tx", &status.Sent)
 	addDiscardsByReason(v.data, status.Discards)
 	v.collections["clients"] = attributes{"count": int64(status.Clients)}
 }

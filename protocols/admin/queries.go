@@ -20,7 +20,9 @@ type vpnQuery struct {
 	parameters map[string]string
 	level      config.Level
 	sample     attributes
-	serve      func(c *call, given url.Values) (*response, error)
+	// streams says that the response is lines like the sample, without an envelope.
+	streams bool
+	serve   func(c *call, given url.Values) (*response, error)
 }
 
 var queries = map[string]*vpnQuery{
@@ -35,7 +37,7 @@ var queries = map[string]*vpnQuery{
 	"tap": {
 		doc:        "The messages that match a filter from now on, as lines of JSON. The first line, and one every few seconds, is empty.",
 		parameters: map[string]string{"topic": "The filter, in SMF syntax."},
-		level:      config.LevelReadWrite, sample: describeContent(&core.Message{}, 0), serve: (*call).tap,
+		level:      config.LevelReadWrite, sample: describeContent(&core.Message{}, 0), streams: true, serve: (*call).tap,
 	},
 }
 
@@ -82,12 +84,12 @@ func (c *call) explain(given url.Values) (*response, error) {
 }
 
 type taker struct {
-	Kind          string   `json:"kind"`
-	Name          string   `json:"name"`
-	Subscriptions []string `json:"subscriptions"`
-	HasSelector   bool     `json:"hasSelector"`
-	Refusal       string   `json:"refusal"`
-	Rejects       bool     `json:"rejectsToSender"`
+	Kind          string   `json:"kind" doc:"Such as queue, topic endpoint, MQTT session, shared subscription or client."`
+	Name          string   `json:"name" doc:"Its name."`
+	Subscriptions []string `json:"subscriptions" doc:"Its filters that match."`
+	HasSelector   bool     `json:"hasSelector" doc:"Whether it takes only the messages that meet a selector."`
+	Refusal       string   `json:"refusal" doc:"Why it would not get the message, or empty."`
+	Rejects       bool     `json:"rejectsToSender" doc:"Whether then nobody would."`
 }
 
 func textOf(err error) string {

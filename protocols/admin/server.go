@@ -4,7 +4,8 @@
 // It has no code for any one kind of configuration object. Paths, attributes,
 // links and refusals all derive from package config, so a kind that is declared
 // there is served here. What is state rather than configuration is declared in
-// three tables: liveKinds, queries and actions.
+// three tables: liveKinds, queries and actions. The OpenAPI documents are made
+// from the same declarations.
 package admin
 
 import (
@@ -71,12 +72,10 @@ func (s *Server) routes() http.Handler {
 		mux.MethodFunc(method, "/readyz", s.ready)
 	}
 	for _, api := range []api{configAPI, monitorAPI, actionAPI} {
-		mux.Handle(api.base()+"/about/api", s.semp(about(func(*manager) attributes {
-			return attributes{"platform": "VMR", "sempVersion": "2.49"}
-		})))
-		mux.Handle(api.base()+"/about/user", s.semp(about(func(m *manager) attributes {
-			return attributes{"username": m.name, "globalAccessLevel": m.global.String()}
-		})))
+		for name, subject := range abouts {
+			mux.Handle(api.base()+"/about/"+name, s.semp(subject.serve))
+		}
+		mux.Handle(api.base()+"/spec", s.semp(api.serveSpec))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
 	mux.NotFound(s.semp(func(*exchange) (*response, error) {
@@ -121,11 +120,24 @@ func (s *Server) perform(op operation, x *exchange) (answer *response, err error
 	return answer, err
 }
 
-func about(describe func(*manager) attributes) operation {
-	return func(x *exchange) (*response, error) {
-		if x.request.Method != http.MethodGet {
-			return nil, notSupported.with("this path takes only GET")
-		}
-		return &response{Data: describe(&x.user), Links: attributes{}}, nil
+var errOnlyGet = notSupported.with("this path takes only GET")
+
+// about is a route that tells a manager of the API itself.
+type about struct {
+	doc      string
+	describe func(*manager) attributes
+}
+
+var abouts = map[string]about{
+	"api": {"The version of the API.", func(*manager) attributes { return attributes{"platform": "VMR", "sempVersion": sempVersion} }},
+	"user": {"The caller.", func(m *manager) attributes {
+		return attributes{"username": m.name, "globalAccessLevel": m.global.String()}
+	}},
+}
+
+func (a about) serve(x *exchange) (*response, error) {
+	if x.request.Method != http.MethodGet {
+		return nil, errOnlyGet
 	}
+	return &response{Data: a.describe(&x.user), Links: attributes{}}, nil
 }

@@ -16,6 +16,7 @@ const (
 	// tapHeartbeat is how often a quiet tap writes a line, and checks its user.
 	tapHeartbeat = 5 * time.Second
 	tapBatch     = 64
+	streamType   = "application/x-ndjson"
 )
 
 // operatorPeer is the router's handle on a management request. It ends a context.
@@ -55,7 +56,7 @@ func (c *call) tap(given url.Values) (*response, error) {
 }
 
 func (c *call) relay(ctx context.Context, w http.ResponseWriter, source router.Source, arrived <-chan struct{}) {
-	w.Header().Set("Content-Type", "application/x-ndjson")
+	w.Header().Set("Content-Type", streamType)
 	control, encoder, beat := http.NewResponseController(w), json.NewEncoder(w), time.NewTicker(tapHeartbeat)
 	defer beat.Stop()
 	_ = control.SetReadDeadline(time.Time{}) // these fail only on a closed socket, as Flush then does

@@ -51,11 +51,11 @@ func byProtocol(value func(router.Protocol) int64) attributes {
 }
 
 // addTraffic adds a VPN's figures for one direction, "rx" or "tx".
-func addTraffic(data attributes, direction, capitalized string, all *[router.ProtocolCount]router.Throughput) {
+func addTraffic(data attributes, direction string, all *[router.ProtocolCount]router.Throughput) {
 	var total router.Throughput
 	for _, each := range all {
 		total.Messages, total.Now, total.Minute = total.Messages+each.Messages, total.Now+each.Now, total.Minute+each.Minute
 	}
-	data["data"+capitalized+"MsgCount"], data[direction+"MsgRate"], data["average"+capitalized+"MsgRate"] = total.Messages, total.Now, total.Minute
+	data["data"+capitalized(direction)+"MsgCount"], data[direction+"MsgRate"], data["average"+capitalized(direction)+"MsgRate"] = total.Messages, total.Now, total.Minute
 	data[direction+"MsgRateByProtocol"] = byProtocol(func(p router.Protocol) int64 { return all[p].Now })
 }
