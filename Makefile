@@ -51,8 +51,9 @@ fuzz:
 	[ -n "$$summary" ] || { echo 'no fuzz target matches $(FUZZ)' >&2; exit 1; }; \
 	printf '\n%s of fuzzing for each:%b\n' '$(FUZZTIME)' "$$summary"; exit $$status; }
 
-# Kills, cuts and stalls under load on all four protocols. SEED=0 picks a seed.
+# Kills, cuts and stalls under load on all four protocols. See docs/testing.md.
 KILLS ?= 200
 SEED ?= 0
+PACE ?= 30ms
 torture:
-	go test -v -count=1 -timeout $$((120 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED)
+	go test -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED) -pace $(PACE)
