@@ -1,7 +1,9 @@
 package smf
 
 import (
+	"compress/flate"
 	"errors"
+	"fmt"
 
 	"github.com/rs/zerolog"
 
@@ -97,7 +99,11 @@ func (c *conn) read() error {
 func (c *conn) peek(n int) ([]byte, error) {
 	if len(c.wire.Buffered()) < n {
 		c.flush()
-		if err := c.wire.Fill(n); err != nil {
+		err := c.wire.Fill(n)
+		if _, corrupt := errors.AsType[flate.CorruptInputError](err); corrupt && c.subscriber != nil {
+			c.frame = frame.Frame{Protocol: frame.ProtocolClientCtrl} // the fault is no request's
+			return nil, fmt.Errorf("%w: %w", frame.ErrMalformed, err)
+		} else if err != nil {
 			return nil, err
 		}
 	}

@@ -41,19 +41,15 @@ var (
 
 	NotImplemented = Response{501, "Not Implemented"}
 
-	MaxClientsExceeded         = Response{503, "Max clients exceeded for queue"}
-	SubscriberDeleteInProgress = Response{503, "Subscriber Delete In Progress"}
-	UnknownQueue               = Response{503, "Unknown Queue"}
-	QueueShutdown              = Response{503, "Queue Shutdown"}
-	SpoolOverQuota             = Response{503, "Spool Over Quota"}
-	NoSubscriptionMatch        = Response{503, "No Subscription Match"}
-	TooManyConnections         = Response{503, "Too Many Connections"}
-	ReplayStarted              = Response{503, "Replay Started"}
-	TransactionFailed          = Response{503, "Transaction Failed"}
-	LimitExceeded              = Response{503, "Limit Exceeded"}
-	ServiceUnavailable         = Response{503, "Service Unavailable"}
-
-	AssuredDeliveryNotReady = Response{507, "Assured Delivery Not Ready"}
+	MaxClientsExceeded  = Response{503, "Max clients exceeded for queue"}
+	UnknownQueue        = Response{503, "Unknown Queue"}
+	QueueShutdown       = Response{503, "Queue Shutdown"}
+	SpoolOverQuota      = Response{503, "Spool Over Quota"}
+	NoSubscriptionMatch = Response{503, "No Subscription Match"}
+	TooManyConnections  = Response{503, "Too Many Connections"}
+	TransactionFailed   = Response{503, "Transaction Failed"}
+	LimitExceeded       = Response{503, "Limit Exceeded"}
+	ServiceUnavailable  = Response{503, "Service Unavailable"}
 )
 
 func (d *decoder) response(value []byte) Response {
