@@ -57,13 +57,16 @@ func (b *Broker) prepareDefaultVPN(edit *config.Edit, firstBoot bool) error {
 // createDefaultVPN allows everything. Who may log in depends on the options at
 // each start, not on anything stored: see admitsAnonymous.
 func createDefaultVPN(edit *config.Edit) error {
+	const endpoints = 100_000
 	return errors.Join(
 		edit.Create(defaultVPN, config.Values{
-			config.VPNEnabled.Name: true, config.VPNSpoolMB.Name: config.MaxSpoolMB, config.VPNMaxEndpoints.Name: 100_000,
+			config.VPNEnabled.Name: true, config.VPNSpoolMB.Name: config.MaxSpoolMB, config.VPNMaxEndpoints.Name: endpoints,
 		}),
 		edit.Update(defaultVPN.Child(config.ClientProfile, config.DefaultName), config.Values{
 			config.ProfileSend.Name: true, config.ProfileReceive.Name: true, config.ProfileCreate.Name: true, config.ProfileShare.Name: true,
-			config.ProfileTransactions.Name: true,
+			config.ProfileTransactions.Name: true, config.ProfileMaxEndpoints.Name: endpoints,
+			// SEMP's defaults of 10 and 256 are below a listener pool's sessions and a batch job's commits.
+			config.ProfileMaxTransactions.Name: 1024, config.ProfileMaxTransacted.Name: config.ProfileMaxTransacted.Max,
 		}),
 		edit.Update(defaultVPN.Child(config.ClientUsername, config.DefaultName), config.Values{config.UsernameEnabled.Name: true}),
 	)

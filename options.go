@@ -107,6 +107,9 @@ type Options struct {
 	// MQTTKeepAlive, if set, is the Server Keep Alive: MQTT 5 clients that ask
 	// for a longer one, or none, are held to it. It is in whole seconds.
 	MQTTKeepAlive time.Duration
+	// MemoryLimit is how many bytes the broker may use, which sizes its buffers: see
+	// Memory. The Go runtime's own limit is left to the program.
+	MemoryLimit int64
 	// Log receives the broker's log.
 	Log zerolog.Logger
 }
@@ -148,7 +151,7 @@ func (o *Options) check() error {
 	if o.MQTTKeepAlive < 0 || o.MQTTKeepAlive%time.Second != 0 || o.MQTTKeepAlive > math.MaxUint16*time.Second {
 		return fmt.Errorf("the MQTT keep-alive must be whole seconds, at most %d, not %v", math.MaxUint16, o.MQTTKeepAlive)
 	}
-	return nil
+	return o.checkMemory()
 }
 
 func (o *Options) transport() (t protocols.Transport, err error) {

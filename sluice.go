@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"sync"
 
+	"sluice/core/budget"
 	"sluice/core/config"
 	"sluice/internal/dial"
 	"sluice/protocols"
@@ -40,6 +41,7 @@ func (e *PortError) Unwrap() error { return e.Err }
 type Broker struct {
 	opts       Options
 	transport  protocols.Transport
+	buffers    *budget.Pool
 	management admin.Server
 	// shared has the open ports that belong to no VPN.
 	shared    map[Service]netip.AddrPort
@@ -66,6 +68,9 @@ func Start(opts Options) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{opts: opts, transport: transport, shared: map[Service]netip.AddrPort{}, stopping: make(chan struct{}), done: make(chan struct{})}
+	memory := opts.Memory()
+	b.buffers = budget.NewPool(memory)
+	b.transport.LimitLogins(memory, b.buffers)
 	store, err := b.openSpool()
 	if err == nil {
 		err = b.serve(store)
@@ -117,7 +122,7 @@ func (b *Broker) openSpool() (*spool.Spool, error) {
 func (b *Broker) serve(store *spool.Spool) error {
 	log, policy := b.opts.Log, dial.Policy{Allow: b.opts.OutboundAllow, Deny: b.opts.OutboundDeny}
 	r, err := router.New(router.Options{
-		Spool: store, Log: log, AllowAnonymous: b.admitsAnonymous(), Outbound: policy,
+		Spool: store, Log: log, AllowAnonymous: b.admitsAnonymous(), Outbound: policy, Buffers: b.buffers,
 		Content: translate.Content, MayHaveKey: translate.MayHaveGroupID,
 	})
 	if err != nil {

@@ -12,6 +12,15 @@ const (
 	MaxGuaranteedMessageBytes = 30_000_000
 )
 
+// MaxPropertyBytes bounds a message's properties, which take many times their
+// size when they are decoded for a selector or another protocol.
+const MaxPropertyBytes = 1 << 20
+
+// PropertiesTooLarge is the error for a message with more.
+func PropertiesTooLarge(bytes int) error {
+	return MessageTooLarge.With("its properties have %d bytes, and the limit is %d", bytes, MaxPropertyBytes)
+}
+
 // DeliveryMode is the promise that a publisher asks for.
 type DeliveryMode uint8
 

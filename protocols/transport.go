@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"sluice/core/budget"
 	"sluice/protocols/internal/wire"
 )
 
@@ -17,11 +18,31 @@ type Transport struct {
 	Certificate *Certificate
 	// Origins are the web pages that are admitted, from ParseOrigin.
 	Origins []string
+
+	lobby *wire.Lobby
 }
 
-// Plain returns serve, with the rules for web pages.
+// Connections that have not logged in get a place for each lobbyBytesEach of the
+// broker's memory, and the bytes that they send count against a part of it.
+const (
+	lobbyBytesEach = 512 << 10
+	lobbyFraction  = 16
+)
+
+// LimitLogins bounds the connections that have not logged in, for a broker with
+// that much memory. It comes before any listener is served.
+func (t *Transport) LimitLogins(memoryBytes int64, buffers *budget.Pool) {
+	sent := buffers.NewBudget(nil)
+	sent.SetLimit(memoryBytes / lobbyFraction)
+	t.lobby = wire.NewLobby(int(memoryBytes/lobbyBytesEach), sent)
+}
+
+// Plain returns serve, with the rules for web pages and for logging in.
 func (t *Transport) Plain(serve Serve) Serve {
 	return func(ctx context.Context, ln net.Listener, vpn string) {
+		if t.lobby != nil {
+			ln = t.lobby.Listener(ln)
+		}
 		serve(wire.WithOrigins(ctx, t.Origins), ln, vpn)
 	}
 }

@@ -49,7 +49,7 @@ func (c *Client) BindQueue(name string, opts BindOptions) (Source, error) {
 	} else if opts.NoLocal && !strings.HasPrefix(name, core.TemporaryPrefix) {
 		return nil, core.InvalidRequest.With("no-local would keep messages from a durable queue's other consumers")
 	}
-	f := &flow{wake: opts.Wake, client: c, stats: flowStats{bound: c.newBound(&opts)}}
+	f := &flow{wake: opts.Wake, client: c, loan: loan{account: &c.outbound}, stats: flowStats{bound: c.newBound(&opts)}}
 	q.mu.Lock()
 	wanted, err := q.admitConsumer(c, config.Consume, &opts)
 	if err == nil {
@@ -131,7 +131,7 @@ func (c *Client) BindTopic(filter core.Filter, opts BindOptions) (Source, error)
 		}
 	}
 	if err == nil {
-		s.flow, err = q.bind(opts.Wake)
+		s.flow, err = q.bind(c, opts.Wake)
 	}
 	if err != nil {
 		s.release()
@@ -152,7 +152,7 @@ func (c *Client) BindDirect(filter core.Filter, opts BindOptions) (Source, error
 	buffer := &directBuffer{client: c, wake: opts.Wake, limit: int64(c.DirectBufferBytes())}
 	s.sub.owner.outlet, s.sub.always = &outlet{sink: buffer, wake: opts.Wake, client: c}, opts.DeliverAlways
 	if s.Source = buffer; s.sub.group != nil {
-		s.Source = &directMember{directBuffer: buffer, tap: tap{group: s.sub.group, wake: opts.Wake}}
+		s.Source = &directMember{directBuffer: buffer, tap: tap{client: c, group: s.sub.group, wake: opts.Wake}}
 	}
 	return s.subscribe(), nil
 }

@@ -18,7 +18,9 @@ type Browser struct {
 	selector *selector.Selector
 	wake     func()
 	bound    bound
-	ended    error // queue.mu guards it
+	// queue.mu guards these.
+	ended error
+	loan  loan
 
 	// Of the goroutine that calls Take:
 	next   state.Seq
@@ -31,7 +33,7 @@ func (c *Client) Browse(name string, opts BindOptions) (*Browser, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Browser{client: c, queue: q, wake: opts.Wake, bound: c.newBound(&opts)}
+	b := &Browser{client: c, queue: q, wake: opts.Wake, loan: loan{account: &c.outbound}, bound: c.newBound(&opts)}
 	q.mu.Lock()
 	if b.selector, err = q.admitConsumer(c, config.ReadOnly, &opts); err == nil {
 		q.stats.binds++
@@ -63,12 +65,20 @@ func (b *Browser) Take(credit, maxBytes int) ([]Delivery, error) {
 		if len(found) > 0 {
 			return found, nil
 		} else if !more || err != nil {
-			b.reader.rest()
+			b.rest()
 			return nil, err
 		}
 	}
+	b.rest()
 	b.wake()
 	return nil, nil
+}
+
+func (b *Browser) rest() {
+	b.reader.rest()
+	b.queue.mu.Lock()
+	defer b.queue.mu.Unlock()
+	b.loan.repay()
 }
 
 // gather reports whether it stopped before the end of the queue.
@@ -76,7 +86,7 @@ func (b *Browser) gather(into *batch, credit, maxBytes int) (more bool, err erro
 	q := b.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if b.ended != nil || credit <= 0 {
+	if b.loan.repay(); b.ended != nil || credit <= 0 {
 		return false, b.ended
 	}
 	if b.selector != nil {
@@ -86,6 +96,12 @@ func (b *Browser) gather(into *batch, credit, maxBytes int) (more bool, err erro
 		now, seen := q.vpn.router.Now(), 0
 		for e := range ep.From(b.next) {
 			if more = into.full() || seen == timerRound || len(into.deliveries) == credit || into.bytes >= max(1, maxBytes); more {
+				break
+			}
+			if !b.loan.covers(into, int(e.Body().Size)) {
+				if more = len(into.deliveries) > 0; !more {
+					b.loan.account.Await(b.wake)
+				}
 				break
 			}
 			b.next, seen = e.Seq+1, seen+1
@@ -141,5 +157,6 @@ func (b *Browser) end(why error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b.ended = why
+	b.loan.repay()
 	q.browsers = slices.DeleteFunc(q.browsers, func(other *Browser) bool { return other == b })
 }

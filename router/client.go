@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"sluice/core"
+	"sluice/core/budget"
 	"sluice/core/config"
 )
 
@@ -47,6 +48,10 @@ type Client struct {
 	service *config.Setting[bool]
 	// name is empty unless SetName gave one. Changing it needs vpn.mu.
 	name string
+
+	// inbound and outbound are its Buffers. The first has ownBytes for the connection.
+	inbound, outbound budget.Account
+	ownBytes          int
 
 	// self is the subscriber whose no-local subscriptions skip this client's
 	// messages, and id its name; both come with a session.
@@ -120,6 +125,7 @@ func (c *Client) Close() {
 	for _, q := range c.takeTemporaries() {
 		q.startLinger()
 	}
+	c.closeBuffers()
 	c.vpn.mu.Lock()
 	defer c.vpn.mu.Unlock()
 	delete(c.vpn.clients, c)

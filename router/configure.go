@@ -87,6 +87,7 @@ func (r *Router) reconcileVPN(before, after *config.Object) {
 		v = newVPN(r, id, after.Name)
 	}
 	v.settings.Store(after)
+	v.buffers.SetLimit(config.VPNBufferMB.Of(after) * config.MB)
 	v.reconcileAccess(before, after)
 	for _, kind := range endpointKinds {
 		config.Diff(before, after, kind, v.reconcileEndpoint)

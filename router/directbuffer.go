@@ -16,7 +16,9 @@ type directBuffer struct {
 
 	mu      sync.Mutex
 	waiting []*core.Message
-	closed  bool
+	// takenBytes is what the client is still charged for the last Take.
+	takenBytes int
+	closed     bool
 	// revoked is set if it was the router that closed it.
 	revoked error
 
@@ -24,6 +26,9 @@ type directBuffer struct {
 }
 
 func bufferedSize(m *core.Message) int64 { return heldSize(m) + int64(unsafe.Sizeof(*m)) }
+
+// charge counts the content twice: as it waits, and as the adapter encodes it.
+func charge(m *core.Message) int { return int(bufferedSize(m)) + m.Size() }
 
 func (b *directBuffer) Deliver(m *core.Message, _ bool, _ []uint32) core.Reason {
 	size := bufferedSize(m)
@@ -37,6 +42,10 @@ func (b *directBuffer) Deliver(m *core.Message, _ bool, _ []uint32) core.Reason 
 		b.client.buffered.Add(-size)
 		return core.SlowSubscriber
 	}
+	if !b.client.outbound.Take(charge(m)) {
+		b.client.buffered.Add(-size)
+		return core.MemoryFull
+	}
 	demoted := m.Clone()
 	demoted.Mode = core.Direct
 	b.waiting = append(b.waiting, demoted)
@@ -48,11 +57,14 @@ func (b *directBuffer) Take(credit, maxBytes int) ([]Delivery, error) {
 	b.taken = b.taken[:0]
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.client.outbound.Give(b.takenBytes)
+	b.takenBytes = 0
 	for len(b.waiting) > 0 && len(b.taken) < min(credit, maxAssigned) && maxBytes > 0 {
 		m := b.waiting[0]
 		b.waiting[0], b.waiting = nil, b.waiting[1:]
 		b.client.buffered.Add(-bufferedSize(m))
 		b.taken = append(b.taken, Delivery{Message: *m})
+		b.takenBytes += charge(m)
 		maxBytes -= m.Size()
 	}
 	return b.taken, b.revoked
@@ -79,6 +91,8 @@ func (b *directBuffer) end(why error) {
 	for _, m := range b.waiting {
 		b.client.buffered.Add(-bufferedSize(m))
 		b.client.vpn.discard(core.ConsumerGone)
+		b.takenBytes += charge(m)
 	}
-	b.waiting, b.closed, b.revoked = nil, true, why
+	b.client.outbound.Give(b.takenBytes)
+	b.waiting, b.takenBytes, b.closed, b.revoked = nil, 0, true, why
 }

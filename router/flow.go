@@ -18,6 +18,7 @@ type flow struct {
 
 	// queue.mu guards these.
 	stats     flowStats
+	loan      loan
 	credit    int
 	assigned  []claim
 	unsettled map[state.Seq]claim
@@ -113,7 +114,7 @@ func (f *flow) tryClaim(credit, maxBytes int) (a attempt) {
 	q := f.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if f.ended != nil || f.retired {
+	if f.loan.repay(); f.ended != nil || f.retired {
 		return attempt{err: f.ended}
 	}
 	f.credit, f.held = max(0, credit), unhindered
@@ -127,10 +128,17 @@ func (f *flow) tryClaim(credit, maxBytes int) (a attempt) {
 		}
 		b, now, seen := f.reader.start(), q.vpn.router.Now(), 0
 		for ; seen < len(f.assigned) && (b.bytes < maxBytes || b.bytes == 0); seen++ {
+			if e, held := ep.Entry(f.assigned[seen].seq); held && !f.loan.covers(b, int(e.Body().Size)) {
+				break
+			}
 			if f.deliver(ep, f.assigned[seen], now) && q.rules.maxFailures == 0 {
 				// Never twice means not after a crash either, so it has failed until it is settled.
 				a.awaited = q.vpn.router.spool.Propose(&state.Fail{Position: q.position(f.assigned[seen].seq), Failures: 1})
 			}
+		}
+		if seen == 0 { // the messages wait on disk until there is memory for one
+			f.loan.account.Await(f.wake)
+			return
 		}
 		f.assigned = slices.Delete(f.assigned, 0, seen)
 		a.claimed, a.again = b.deliveries, true

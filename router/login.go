@@ -55,12 +55,14 @@ func (r *Router) Connect(login Login, peer Peer) (*Client, error) {
 		vpn:       v, peer: peer, username: who.owner, credential: who.credential,
 		protocol: login.Protocol, address: login.Address, service: login.Service, priority: max(1, min(login.Priority, 4)),
 	}
+	bytes := connectionBytes
 	if login.Compressed {
+		bytes += compressorBytes
 		if err := c.allows(config.ProfileCompression); err != nil {
 			return nil, err
 		}
 	}
-	if c, err = v.admit(c); err == nil && !who.Until.IsZero() {
+	if c, err = v.admit(c, bytes); err == nil && !who.Until.IsZero() {
 		c.stopExpiry = r.opts.Clock.AfterFunc(who.Until.Sub(r.opts.Clock.Now()), func() {
 			peer.Disconnect(core.NotAuthorized.With("the client's token or certificate has expired"))
 		})
@@ -86,12 +88,12 @@ func (r *Router) ConnectInternal(vpnName, deliveryPoint string, peer Peer) (*Cli
 	if point == nil {
 		return nil, core.NotAuthorized.With("REST delivery point %q does not exist", deliveryPoint)
 	}
-	return v.admit(&Client{principal: principal{account: v.account(point)}, vpn: v, peer: peer, protocol: REST})
+	return v.admit(&Client{principal: principal{account: v.account(point)}, vpn: v, peer: peer, protocol: REST}, 0)
 }
 
 // admit checks under the lock that a change of configuration also takes, so that
-// a client is either refused or seen by that change.
-func (v *vpn) admit(c *Client) (*Client, error) {
+// a client is either refused or seen by that change. bytes is what its connection takes.
+func (v *vpn) admit(c *Client, bytes int) (*Client, error) {
 	c.number, c.connected = v.router.clientCount.Add(1), v.router.Now()
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -100,6 +102,9 @@ func (v *vpn) admit(c *Client) (*Client, error) {
 	}
 	if limit := config.VPNMaxConnections.Of(v.settings.Load()); int64(len(v.clients)) >= limit {
 		return nil, core.TooManyConnections.With("the message VPN allows %d", limit)
+	}
+	if err := c.openBuffers(bytes); err != nil {
+		return nil, err
 	}
 	v.clients[c] = struct{}{}
 	return c, nil

@@ -20,6 +20,8 @@ type VPNStatus struct {
 	Messages, Bytes         int64
 	Clients                 int
 	Sessions, Subscriptions int
+	// Buffered is how many bytes its clients have in memory, of BufferLimit.
+	Buffered, BufferLimit int64
 	// These three are by protocol. Received and Sent are from the broker's side.
 	ClientsBy      [ProtocolCount]int
 	Received, Sent [ProtocolCount]Throughput
@@ -130,6 +132,7 @@ func (r *Router) VPNStatus(name string) (status VPNStatus, err error) {
 		return status, core.VPNUnavailable
 	}
 	status.ID, status.Discards = uint64(v.id), Discards{}
+	status.Buffered, status.BufferLimit = v.buffers.Used(), v.buffers.Size()
 	v.viewStored(func(stored *state.VPN) {
 		status.Messages, status.Bytes = stored.Messages, stored.Bytes
 		maps.Copy(status.Discards, stored.Discards)

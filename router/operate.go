@@ -147,5 +147,5 @@ func (r *Router) ConnectOperator(vpnName, manager string, peer Peer) (*Client, e
 	a.access.Store(&access{
 		profile: &config.Object{Kind: config.ClientProfile}, acl: acl.Compile(nil), enabled: true, maySendGuaranteed: true,
 	})
-	return v.admit(&Client{principal: principal{a, acl.Names{Username: manager}}, vpn: v, peer: peer, protocol: Management, priority: 4})
+	return v.admit(&Client{principal: principal{a, acl.Names{Username: manager}}, vpn: v, peer: peer, protocol: Management, priority: 4}, 0)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"sluice/core"
+	"sluice/core/config"
 	"sluice/spool"
 	"sluice/spool/state"
 )
@@ -172,11 +173,11 @@ func (p *publisher) prepare(m *core.Message, dest *route, r *state.Publish) (sto
 		}
 		return false, nil
 	}
-	if reason := v.storageRefusal(m); reason != core.OK && m.Mode == core.Direct {
-		c.discardFrom(reason, m.Destination) // its direct subscribers still get it
+	if err := v.storageRefusal(m); err != nil && m.Mode == core.Direct {
+		c.discardFrom(core.ReasonOf(err), m.Destination) // its direct subscribers still get it
 		return false, nil
-	} else if reason != core.OK {
-		return false, reason
+	} else if err != nil {
+		return false, err
 	}
 	if p.addTargets(m, dest, r); len(r.Targets) == 0 && !m.Retain {
 		return false, nil
@@ -223,20 +224,35 @@ func (c *Client) check(m *core.Message, dest *route) error {
 		return dest.err
 	case m.Size() > limit:
 		return core.MessageTooLarge.With("%d bytes, and the limit is %d", m.Size(), limit)
+	case len(m.Header) > core.MaxPropertyBytes:
+		return core.PropertiesTooLarge(len(m.Header))
 	case m.Retain && m.Destination.Kind != core.ToTopic:
 		return core.InvalidTopic.With("a message to a queue cannot be retained")
 	}
 	return c.mayPublish(m)
 }
 
-func (v *vpn) storageRefusal(m *core.Message) core.Reason {
+func (v *vpn) storageRefusal(m *core.Message) error {
 	switch {
 	case m.Size() > core.MaxGuaranteedMessageBytes:
 		return core.MessageTooLarge
 	case v.router.spool.DiskFull() && (!m.Retain || len(m.Payload) > 0):
 		return core.DiskFull
+	case m.Retain && len(m.Payload) > 0:
+		return v.roomToRetain(m.Destination.Name)
 	}
-	return core.OK
+	return nil
+}
+
+// roomToRetain does not count the messages that are still on their way to the disk.
+func (v *vpn) roomToRetain(topic string) (err error) {
+	limit := config.VPNMaxRetained.Of(v.settings.Load())
+	v.viewStored(func(stored *state.VPN) {
+		if int64(stored.RetainedCount()) >= limit && stored.Retained(topic) == nil {
+			err = core.TooManyRetained.With("the message VPN allows %d", limit)
+		}
+	})
+	return err
 }
 
 func (v *vpn) holds(from sender) (held bool) {

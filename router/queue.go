@@ -156,13 +156,13 @@ func (q *queue) attach(f *flow) *flow {
 }
 
 // bind adds a flow to an endpoint without settings.
-func (q *queue) bind(wake func()) (*flow, error) {
+func (q *queue) bind(c *Client, wake func()) (*flow, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed != nil {
 		return nil, q.closed
 	}
-	return q.attach(&flow{wake: wake}), nil
+	return q.attach(&flow{wake: wake, loan: loan{account: &c.outbound}}), nil
 }
 
 // unbind takes a flow out. The caller holds mu, and dispatches afterwards.
@@ -171,6 +171,7 @@ func (q *queue) unbind(f *flow, unsettled Outcome, why error) {
 		return
 	}
 	f.ended = why
+	f.loan.repay()
 	wasFirst := q.flows[0] == f
 	q.flows = slices.DeleteFunc(q.flows, func(other *flow) bool { return other == f })
 	f.giveBack(0)

@@ -2,6 +2,7 @@ package router
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"sluice/spool/state"
@@ -51,7 +52,7 @@ func (r *Router) restore() error {
 			continue
 		}
 		v := r.vpn(f.vpn)
-		s := v.session(f.name, f.session.Owner)
+		s, _ := v.session(f.name, f.session.Owner, math.MaxInt64) // what is stored stays, whatever the limit is now
 		s.adopt(f.id)
 		s.setPrincipal(v.absentOwner(s.owner, s.clientID))
 		s.expirySeconds, s.will, s.disconnected = f.session.ExpirySeconds, f.session.Will, f.session.Disconnected

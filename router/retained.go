@@ -65,6 +65,8 @@ func (r *retainedStream) hold(m *core.Message, retain bool, subscriptionIDs []ui
 		return core.OK, false
 	case r.liveBytes > 0 && r.liveBytes+size > int64(r.session.client.DirectBufferBytes()):
 		return core.SlowSubscriber, true
+	case !r.session.client.outbound.Take(int(size)):
+		return core.MemoryFull, true
 	}
 	r.live, r.liveBytes = append(r.live, liveMessage{m.Clone(), retain, subscriptionIDs}), r.liveBytes+size
 	return core.OK, true
@@ -112,6 +114,10 @@ func (r *retainedStream) send(maxBytes int) error {
 		case core.SlowSubscriber: // try again once the buffer has been written
 			r.session.outlet.wake()
 			return nil
+		case core.MemoryFull: // the live messages may be what takes the room, and cannot go first
+			r.dropLive(reason)
+			r.session.client.outbound.Await(r.session.outlet.wake)
+			return nil
 		case core.SpoolUnavailable:
 			return reason
 		default:
@@ -149,9 +155,13 @@ func (r *retainedStream) next() bool {
 
 // sendOne skips a message that has been replaced, since its successor is among the live ones.
 func (r *retainedStream) sendOne(retained *state.Retained) core.Reason {
-	v := r.session.client.vpn
+	v, account, size := r.session.client.vpn, &r.session.client.outbound, int(retained.Body.Size)
+	if !account.TakeOversized(size) {
+		return core.MemoryFull
+	}
 	var m core.Message
 	_, err := v.router.spool.Read(nil, []state.Body{retained.Body}, func(int) *core.Message { return &m })
+	account.Add(-size) // the sink takes its own
 	current := false
 	v.viewStored(func(stored *state.VPN) { current = stored.Retained(retained.Topic) == retained })
 	switch {
@@ -163,7 +173,11 @@ func (r *retainedStream) sendOne(retained *state.Retained) core.Reason {
 		v.router.spool.Fail(err)
 		return core.SpoolUnavailable
 	}
-	return r.sink.Deliver(&m, true, r.sub.IDs())
+	reason := r.sink.Deliver(&m, true, r.sub.IDs())
+	if reason == core.MemoryFull && !account.CouldHold(size) {
+		return core.Undeliverable // waiting would never end
+	}
+	return reason
 }
 
 // release passes the live messages on, and then steps aside.
@@ -181,16 +195,25 @@ func (r *retainedStream) release() {
 			return
 		}
 		r.session.client.vpn.discard(reason)
+		r.session.client.outbound.Give(int(bufferedSize(next.message)))
 		r.live[0], r.liveBytes = liveMessage{}, r.liveBytes-bufferedSize(next.message)
 	}
 	r.live = nil
 	r.active.Store(false)
 }
 
-func (r *retainedStream) close() {
+func (r *retainedStream) dropLive(why core.Reason) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.session.client.vpn.discards[core.ConsumerGone].Add(uint64(len(r.live)))
-	r.runs, r.live, r.current = nil, nil, nil
+	r.session.client.vpn.discards[why].Add(uint64(len(r.live)))
+	r.session.client.outbound.Add(-int(r.liveBytes))
+	r.live, r.liveBytes = nil, 0
+}
+
+func (r *retainedStream) close() {
+	r.mu.Lock()
+	r.runs, r.current = nil, nil
 	r.active.Store(false)
+	r.mu.Unlock()
+	r.dropLive(core.ConsumerGone)
 }

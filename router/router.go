@@ -13,10 +13,11 @@
 //
 //	queue.binding, Router.configuring, vpn.sharing, session.mu, group.mu,
 //	vpn.retaining, vpn.mu, Window.mu, Session.mu, Subscriber.mu, tap.mu, Client.mu, routes.mu, queue.mu,
-//	vpn.accounting, Router.mu, the spool's View, an adapter's output buffer.
+//	vpn.accounting, Router.mu, the spool's View, an adapter's output buffer, a budget.Account.
 package router
 
 import (
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"sync"
@@ -26,6 +27,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/core"
+	"sluice/core/budget"
 	"sluice/core/config"
 	"sluice/internal/dial"
 	"sluice/spool"
@@ -40,6 +42,8 @@ type Options struct {
 	AllowAnonymous bool
 	// Outbound says which addresses the configuration may have the broker dial.
 	Outbound dial.Policy
+	// Buffers is what all VPNs may buffer for their clients, and boundless if nil.
+	Buffers *budget.Pool
 	// Clock is the system's if nil.
 	Clock Clock
 	// Content decodes a message of any format, for selectors and partition keys.
@@ -94,6 +98,9 @@ type Router struct {
 func New(opts Options) (*Router, error) {
 	if opts.Clock == nil {
 		opts.Clock = systemClock{}
+	}
+	if opts.Buffers == nil {
+		opts.Buffers = budget.NewPool(math.MaxInt64)
 	}
 	r := &Router{
 		opts: opts, spool: opts.Spool, vpns: map[string]*vpn{}, queues: map[state.EndpointID]*queue{},

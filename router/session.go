@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"sluice/core"
+	"sluice/core/config"
 	"sluice/spool/state"
 )
 
@@ -60,7 +61,10 @@ func (c *Client) OpenSession(opts SessionOptions) (*Session, error) {
 		return nil, err
 	}
 	for {
-		s := c.vpn.session(opts.ClientID, c.username)
+		s, err := c.vpn.session(opts.ClientID, c.username, config.VPNMaxSessions.Of(c.vpn.settings.Load()))
+		if err != nil {
+			return nil, err
+		}
 		s.mu.Lock()
 		s.advance()
 		holder := s.connection
@@ -155,7 +159,7 @@ func (s *Session) setOutlet(o *outlet) {
 }
 
 func (s *Session) bindOwn() error {
-	f, err := s.state.queue.bind(s.outlet.wake)
+	f, err := s.state.queue.bind(s.client, s.outlet.wake)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.own = f

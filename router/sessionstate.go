@@ -30,14 +30,18 @@ type session struct {
 	ended        bool
 }
 
-// session returns the client id's session, which it makes for owner if there is none.
-func (v *vpn) session(clientID, owner string) *session {
+// session returns the client id's session, which it makes for owner if there is none
+// and the VPN has fewer than limit.
+func (v *vpn) session(clientID, owner string, limit int64) (*session, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.sessions[clientID] == nil {
+		if int64(len(v.sessions)) >= limit {
+			return nil, core.TooManySessions.With("the message VPN allows %d", limit)
+		}
 		v.sessions[clientID] = &session{vpn: v, clientID: clientID, owner: owner, subscriber: subscriber{role: sessionRole}}
 	}
-	return v.sessions[clientID]
+	return v.sessions[clientID], nil
 }
 
 func (s *session) inbox() string { return inboxOf("session", s.owner, s.clientID) }

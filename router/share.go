@@ -63,7 +63,7 @@ func (s *Session) nextFlow() (f *flow, sub *subscription, credit int) {
 		credit = 0
 	}
 	if q := sh.sub.group.queue.Load(); q != nil && sh.flow == nil {
-		if sh.flow, _ = q.bind(s.outlet.wake); sh.flow != nil { // it fails only once the group has ended
+		if sh.flow, _ = q.bind(s.client, s.outlet.wake); sh.flow != nil { // it fails only once the group has ended
 			sh.flow.session = s.state
 		}
 	}

@@ -42,7 +42,7 @@ func (c *Client) BindSharedTopic(name string, filter core.Filter, opts BindOptio
 	} else if shared.sub.Filter.Key() != filter.Key() || shared.selector != opts.Selector {
 		return nil, core.AlreadyBound.With("shared subscription %.250q has consumers with another topic or selector", name)
 	}
-	f, err := shared.sub.owner.queue.bind(opts.Wake)
+	f, err := shared.sub.owner.queue.bind(c, opts.Wake)
 	if err != nil { // the VPN has ended, and the subscription with it
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (s *Subscriber) Add(filter core.Filter, deliverAlways bool) error {
 	if filter.Share() != "" {
 		sub.group, _ = v.holdGroup(&sub.Subscription) // only making a queue can fail
 		s.mu.Lock()
-		s.taps = append(s.taps, &tap{group: sub.group, wake: c.peer.Wake, standing: standing{filter: filter}})
+		s.taps = append(s.taps, &tap{client: c, group: sub.group, wake: c.peer.Wake, standing: standing{filter: filter}})
 		s.mu.Unlock()
 	}
 	v.routes.change(func() {

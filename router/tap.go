@@ -9,8 +9,9 @@ import (
 // tap is a direct subscriber's part in a group. Should another member give the
 // group a queue, it takes its share from there, at most once.
 type tap struct {
-	group *group
-	wake  func()
+	client *Client
+	group  *group
+	wake   func()
 	// standing is for a Subscriber's Take.
 	standing standing
 
@@ -22,7 +23,7 @@ type tap struct {
 func (t *tap) take(credit, maxBytes int) ([]Delivery, error) {
 	t.mu.Lock()
 	if q := t.group.queue.Load(); q != nil && t.flow == nil && !t.closed {
-		t.flow, _ = q.bind(t.wake) // it fails only with the VPN's end
+		t.flow, _ = q.bind(t.client, t.wake) // it fails only with the VPN's end
 	}
 	f := t.flow
 	t.mu.Unlock()

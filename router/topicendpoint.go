@@ -32,7 +32,7 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 		next.Epoch++
 	}
 
-	f := &flow{wake: opts.Wake, client: c, stats: flowStats{bound: c.newBound(&opts)}}
+	f := &flow{wake: opts.Wake, client: c, loan: loan{account: &c.outbound}, stats: flowStats{bound: c.newBound(&opts)}}
 	q.mu.Lock()
 	if next != current && len(q.flows) > 0 {
 		err = q.stats.countBind(core.AlreadyBound.With("topic endpoint %q has consumers with another subscription", name))

@@ -60,13 +60,15 @@ func (c *Client) BeginResumable(name string) (*Transaction, *Series, error) {
 	return tx, tx.series, nil
 }
 
-// grow checks that the transaction has room for one more message.
+// grow checks that the transaction has room for one more message, and takes its bytes.
 func (tx *Transaction) grow(bytes int) error {
 	c := tx.client
 	if limit := config.ProfileMaxTransacted.Of(c.Profile()); int64(len(tx.sends)+len(tx.settled)) >= limit {
 		tx.Fail(core.TransactionTooLarge.With("the client profile allows %d messages", limit))
 	} else if c.transactedBytes+bytes > maxTransactedBytes {
 		tx.Fail(core.TransactionTooLarge.With("a client's transactions may hold %d bytes", maxTransactedBytes))
+	} else if tx.failure == nil && !c.inbound.Take(bytes) {
+		tx.Fail(c.inbound.Refusal())
 	}
 	return tx.failure
 }
@@ -192,6 +194,7 @@ func (tx *Transaction) finish(committed bool) {
 		q.mu.Unlock()
 	}
 	tx.client.transactedBytes -= tx.bytes
+	tx.client.inbound.Give(tx.bytes)
 	*tx = Transaction{client: tx.client, series: tx.series}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"sluice/core"
+	"sluice/core/budget"
 	"sluice/core/config"
 	"sluice/spool"
 	"sluice/spool/state"
@@ -19,6 +20,7 @@ type vpn struct {
 	name     string
 	settings atomic.Pointer[config.Object]
 	routes   routes
+	buffers  *budget.Budget
 
 	// retaining makes matching and proposing a retained message one step, and
 	// likewise adding and proposing a subscription. A new subscriber thus gets
@@ -62,6 +64,7 @@ func newVPN(r *Router, id state.VPNID, name string) *vpn {
 		passwords: newPasswords(r), names: map[string]*Client{}, sharedTopics: map[string]*sharedTopic{},
 		idleSeries: map[string]map[state.SeriesID]idleSeries{},
 	}
+	v.buffers = r.opts.Buffers.NewBudget(v.watchForStalls)
 	v.routes.configured = map[endpointName]*queue{}
 	v.accounts = accounts{map[accountName]*account{}, map[string]compiledACL{}}
 	v.scheduleRetainedSweep()

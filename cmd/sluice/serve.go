@@ -76,6 +76,7 @@ that, is generated into the file admin-password in the data folder.`,
 	f.Var(networksFlag{&opts.OutboundAllow}, "outbound-allow", "networks that webhook, token and key URLs may reach in spite of a wider denial; link-local ones are denied by default")
 	f.Var(networksFlag{&opts.OutboundDeny}, "outbound-deny", "networks that they may not reach, such as 10.0.0.0/8,127.0.0.0/8")
 	f.Var(secondsFlag{&opts.MQTTKeepAlive}, "mqtt-keep-alive", "longest keep-alive of an MQTT 5 client, such as 60 or 2m; 0 leaves it to the client")
+	f.Var(sizeFlag{&opts.MemoryLimit}, "memory-limit", "memory that the broker may use, such as 256MiB or 4GiB; by default the container's or the machine's")
 	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&logFormat, "log-format", "text", "text or json")
 	return cmd
@@ -85,6 +86,7 @@ func serve(ctx context.Context, opts sluice.Options) error {
 	ctx, restoreSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restoreSignals()
 	started := time.Now()
+	limitRuntime(&opts)
 	broker, err := sluice.Start(opts)
 	if err != nil {
 		return withPortAdvice(err)

@@ -12,10 +12,14 @@ var (
 	VPNEligibleOverride = VPN.flag("allowDmqEligibleEndpointOverrideEnabled", true,
 		"Whether an endpoint's `respectDmqEligibleEnabled` can be turned off. If not, only DMQ-eligible messages ever move.")
 	VPNMaxSubscriptions = VPN.number("maxSubscriptionCount", 500_000, 0, maxCount, "Most subscriptions held by clients and their sessions.")
-	VPNSMF              = VPN.flag("serviceSmfPlainTextEnabled", true, "Whether to admit SMF clients over TCP, compressed or not. Disabling disconnects them.")
-	VPNSMFWebSocket     = VPN.flag("serviceWebPlainTextEnabled", true, "Whether to admit SMF clients over WebSocket. Disabling disconnects them.")
-	VPNSMFTLS           = VPN.flag("serviceSmfTlsEnabled", true, "Whether to admit SMF clients over TLS. Disabling disconnects them.")
-	VPNSMFWebSocketTLS  = VPN.flag("serviceWebTlsEnabled", true, "Whether to admit SMF clients over secure WebSocket. Disabling disconnects them.")
+	VPNMaxSessions      = VPN.number("maxMqttSessionCount", platformLimit, 0, maxCount, "Most MQTT sessions, connected or not.")
+	VPNMaxRetained      = VPN.number("maxRetainedMsgCount", 10*platformLimit, 0, maxCount, "Most topics with a retained message.")
+	VPNBufferMB         = VPN.number("maxBufferUsage", 0, 0, MaxSpoolMB,
+		"Most MB of memory for clients' connections, unfinished input and waiting output. 0 leaves it to the broker's memory limit, which always applies.")
+	VPNSMF             = VPN.flag("serviceSmfPlainTextEnabled", true, "Whether to admit SMF clients over TCP, compressed or not. Disabling disconnects them.")
+	VPNSMFWebSocket    = VPN.flag("serviceWebPlainTextEnabled", true, "Whether to admit SMF clients over WebSocket. Disabling disconnects them.")
+	VPNSMFTLS          = VPN.flag("serviceSmfTlsEnabled", true, "Whether to admit SMF clients over TLS. Disabling disconnects them.")
+	VPNSMFWebSocketTLS = VPN.flag("serviceWebTlsEnabled", true, "Whether to admit SMF clients over secure WebSocket. Disabling disconnects them.")
 )
 
 // Service is a protocol that a VPN serves on a port of its own.

@@ -58,6 +58,7 @@ func addCounts(v view, o *config.Object) {
 var egressReasons = map[core.Reason]bool{
 	core.SlowSubscriber: true, core.Expired: true, core.RedeliveryLimit: true, core.RejectedByConsumer: true,
 	core.Replaced: true, core.Undeliverable: true, core.ConsumerGone: true, core.Deleted: true, core.SubscribeDenied: true,
+	core.MemoryFull: true,
 }
 
 func (b *Broker) addVPNState(v view, vpn *config.Object) error {
@@ -94,6 +95,7 @@ func describeVPN(v view, status *router.VPNStatus) {
 	maps.Copy(v.data, attributes{
 		"state": "down", "msgSpoolUsage": status.Bytes, "msgSpoolMsgCount": status.Messages,
 		"discardedRxMsgCount": rx, "discardedTxMsgCount": tx,
+		"bufferUsage": status.Buffered, "bufferLimit": status.BufferLimit,
 		"subscriptionCount":     int64(status.Subscriptions),
 		"clientCountByProtocol": byProtocol(func(p router.Protocol) int64 { return int64(status.ClientsBy[p]) }),
 	})

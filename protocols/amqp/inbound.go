@@ -78,12 +78,18 @@ func (in *inbound) transfer(t *frame.Transfer) error {
 		c.client.CountDiscard(core.MessageTooLarge)
 		return in.link.fail(frame.Errorf(frame.ResourceLimitExceeded, "a connection may have %d bytes of unfinished messages", maxPartialBytes))
 	default:
+		account, _ := c.client.Buffers()
+		var fits bool
+		if in.partial, fits = account.Grow(in.partial, len(t.Payload), maxMessageBytes); !fits {
+			c.client.CountDiscard(core.MemoryFull)
+			return in.link.fail(account.Refusal())
+		}
 		in.arriving, in.partial = true, append(in.partial, t.Payload...)
 		if c.partialBytes += len(t.Payload); t.More {
 			return nil
 		}
 		sections = in.partial
-		in.dropPartial()
+		defer in.dropPartial()
 	}
 	switch {
 	case in.current.resumed: // §2.7.5: one that the receiver does not remember is ignored
@@ -111,7 +117,10 @@ func (a *arrival) note(t *frame.Transfer) {
 }
 
 func (in *inbound) dropPartial() {
-	in.link.session.conn.partialBytes -= len(in.partial)
+	c := in.link.session.conn
+	account, _ := c.client.Buffers()
+	account.Give(cap(in.partial))
+	c.partialBytes -= len(in.partial)
 	in.arriving, in.partial = false, nil
 }
 

@@ -39,7 +39,8 @@ func (c *conn) login() error {
 	var refusal error
 	if header == frame.SASLHeader {
 		// SASL has no code for a full VPN, so that client hears why in a close.
-		if refusal = c.authenticate(); refusal != nil && core.ReasonOf(refusal) != core.TooManyConnections {
+		refusal = c.authenticate()
+		if why := core.ReasonOf(refusal); why != core.OK && why != core.TooManyConnections && why != core.MemoryFull {
 			return refusal
 		}
 		c.reply(0, &frame.SASLOutcome{Code: frame.SASLOK})
@@ -133,7 +134,9 @@ func (c *conn) authenticate() error {
 
 func (c *conn) connect(login router.Login) (err error) {
 	login.VPN, login.Protocol, login.Address, login.Certificates = c.vpn, router.AMQP, c.wire.Address(), c.wire.Certificates()
-	c.client, err = c.server.Router.Connect(login, c)
+	if c.client, err = c.server.Router.Connect(login, c); err == nil {
+		c.wire.Admit(c.client)
+	}
 	return err
 }
 

@@ -39,6 +39,7 @@ func (c *conn) connect() error {
 	if c.client, err = c.server.Router.Connect(login, c); err != nil {
 		return err
 	}
+	c.wire.Admit(c.client)
 	c.out.directBytes, c.out.maxAliases = c.client.DirectBufferBytes(), min(int(hello.TopicAliasMaximum), maxAliases)
 	options := c.sessionOptions(&hello)
 	if c.session, err = c.client.OpenSession(options); err != nil {

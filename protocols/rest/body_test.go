@@ -31,7 +31,7 @@ func TestBodyIsBoundedInSizeAndTime(t *testing.T) {
 		{chunked + "2\r\nab\r\n", 20 * time.Millisecond, http.StatusRequestTimeout},
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_, err := readBody(w, r, 4, c.stall)
+			_, err := readBody(w, r, 4, c.stall, nil)
 			answer(w, err)
 		}))
 		conn, err := net.Dial("tcp", server.Listener.Addr().String())

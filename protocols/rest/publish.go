@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sluice/core"
+	"sluice/core/budget"
 	"sluice/translate"
 )
 
@@ -36,7 +37,10 @@ func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http
 		fields = translate.AskForReply(fields, replies.address)
 	}
 	if err == nil {
-		m, err = s.readMessage(w, r, fields)
+		account, _ := client.Buffers()
+		var held int
+		m, held, err = s.readMessage(w, r, fields, account)
+		defer account.Give(held)
 	}
 	if err == nil {
 		err = context.Cause(admitted) // the right to publish may have ended while the body arrived
@@ -59,21 +63,21 @@ func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http
 }
 
 // readMessage refuses all it can before it reads the body, so that a client that
-// waits for 100 Continue need not send it.
-func (s *Server) readMessage(w http.ResponseWriter, r *http.Request, fields []translate.HeaderField) (*core.Message, error) {
+// waits for 100 Continue need not send it. It says what to give back to the account.
+func (s *Server) readMessage(w http.ResponseWriter, r *http.Request, fields []translate.HeaderField, account *budget.Account) (_ *core.Message, held int, _ error) {
 	to, err := destinationOf(r.URL)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	m := &core.Message{Destination: to}
 	if err := translate.FromHTTP(m, fields, nil, 0); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	body, err := readBody(w, r, int64(m.SizeLimit()-m.Size()), stallTimeout)
+	body, err := readBody(w, r, int64(m.SizeLimit()-m.Size()), stallTimeout, account)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return m, translate.FromHTTP(m, fields, body, s.Router.Now())
+	return m, cap(body), translate.FromHTTP(m, fields, body, s.Router.Now())
 }
 
 // destinationOf reads a request target. Its Path has been percent-decoded once

@@ -11,7 +11,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
@@ -23,7 +22,7 @@ import (
 )
 
 // stallTimeout is how long a client may pause while it sends a body or takes a response.
-const stallTimeout = 30 * time.Second
+const stallTimeout = wire.StallTimeout
 
 // Server serves REST clients.
 type Server struct {

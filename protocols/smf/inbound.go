@@ -80,6 +80,11 @@ func (c *conn) parse(m *core.Message) (err error) {
 			return core.MalformedMessage.With("%v", err)
 		}
 	}
+	if len(content.Body) > core.MaxPropertyBytes { // SMF has them in the body, where the router does not look
+		if sections, _ := smfbody.Split(content.Summary, content.Body); len(sections.Metadata) > core.MaxPropertyBytes {
+			return core.PropertiesTooLarge(len(sections.Metadata))
+		}
+	}
 	if err = translate.FromSMF(m, &content, in.header); err == nil {
 		in.header = m.Header
 	}

@@ -55,6 +55,7 @@ func (c *conn) login(login router.Login) error {
 	} else if err != nil {
 		return err
 	}
+	c.wire.Admit(c.client)
 	if err := c.rename(cmp.Or(request.ClientName, fmt.Sprintf("#smf-%016x", rand.Uint64()))); err != nil {
 		return err
 	}

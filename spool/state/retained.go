@@ -35,6 +35,9 @@ func (v *VPN) Retained(topic string) *Retained {
 	return r
 }
 
+// RetainedCount is the number of topics that have one.
+func (v *VPN) RetainedCount() int { return v.retainedCount }
+
 // RetainedFor returns, oldest first, the retained messages that a new
 // subscription of the named client is sent.
 func (v *VPN) RetainedFor(clientID string, sub *Subscription, now core.Millis) []*Retained {

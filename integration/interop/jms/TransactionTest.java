@@ -147,13 +147,18 @@ class TransactionTest extends JmsFixture {
 
     @Test
     void transactionOverTheProfilesLimitIsRefusedWhole() throws Exception {
-        int limit = Broker.monitor("/clientProfiles/default").at("/data/maxMsgsPerTransaction").asInt();
+        int limit = 256;
+        String user = name();
+        Broker.configure("/clientProfiles/" + user,
+            Map.of("allowGuaranteedMsgSendEnabled", true, "allowTransactedSessionsEnabled", true, "maxMsgsPerTransaction", limit));
+        Broker.configure("/clientUsernames/" + user, Map.of("enabled", true, "password", "secret", "clientProfileName", user));
+        Session limited = connect("jms.username=" + user, "jms.password=secret").createSession(Session.SESSION_TRANSACTED);
         Queue queue = queue();
-        send(transacted, queue, numbers(limit + 1));
-        assertThrows(TransactionRolledBackException.class, transacted::commit);
+        send(limited, queue, numbers(limit + 1));
+        assertThrows(TransactionRolledBackException.class, limited::commit);
         assertEquals(0, depth(queue));
-        send(transacted, queue, numbers(limit));
-        transacted.commit();
+        send(limited, queue, numbers(limit));
+        limited.commit();
         assertEquals(numbers(limit), drain(queue));
     }
 

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/core"
+	"sluice/core/budget"
 	"sluice/internal/pump"
 )
 
@@ -30,6 +32,8 @@ var ErrTimeout = errors.New("timed out waiting for the peer")
 // output, which never blocks; the writer, which runs only after Wake, sends it.
 type Conn struct {
 	socket net.Conn
+	// client is set by Admit.
+	client Client
 	in     input
 	out    output
 	writer *pump.Pump
@@ -50,6 +54,25 @@ func NewConn(socket net.Conn) *Conn {
 	c.in.deadline = time.Now().Add(LoginTimeout)
 	c.writer = pump.New(c.write)
 	return c
+}
+
+// Client is the router's side of a connection that has logged in.
+type Client interface {
+	Buffers() (inbound, outbound *budget.Account)
+	CountDiscard(core.Reason)
+}
+
+// Admit takes the connection out of the lobby, and has its buffers count as the
+// client's from now on. It is for the reader.
+func (c *Conn) Admit(client Client) {
+	inbound, outbound := client.Buffers()
+	c.client, c.in.account = client, inbound
+	inbound.Add(len(c.in.buf))
+	c.out.mu.Lock()
+	c.out.account = outbound
+	outbound.Add(c.out.charged)
+	c.out.mu.Unlock()
+	guestOf(c.socket).leave()
 }
 
 // RemoteAddr is the peer's address.
@@ -105,6 +128,7 @@ func (c *Conn) Close(last []byte) {
 	if !c.out.close(last) {
 		return
 	}
+	c.in.release()
 	deadline := time.Now().Add(closeTimeout)
 	_ = c.socket.SetWriteDeadline(deadline)
 	c.writer.Stop()
@@ -118,11 +142,13 @@ func (c *Conn) Close(last []byte) {
 	if layered, ok := raw.(interface{ NetConn() net.Conn }); ok {
 		raw = layered.NetConn()
 	}
+	if g, ok := raw.(*guest); ok {
+		raw = g.TCPConn
+	}
 	if tcp, ok := raw.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
 		c.Interrupt(net.ErrClosed) // so that no later one cuts this short
 		_ = tcp.SetReadDeadline(deadline)
 		_, _ = io.Copy(io.Discard, tcp)
 	}
 	_ = c.socket.Close()
-	c.in = input{}
 }

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"sluice/core"
+	"sluice/core/budget"
 )
 
 // The read buffer follows the traffic between these sizes, and exceeds them only
@@ -12,6 +15,9 @@ const (
 	idleReadBytes = 512
 	busyReadBytes = 64 << 10
 )
+
+// StallTimeout is how long a peer may pause within a frame that is larger than that.
+const StallTimeout = 30 * time.Second
 
 // Input counts as drained after drainAttempts reads in a row have waited
 // drainSilence in vain, or else after drainTimeout. One would not do: a reader
@@ -24,6 +30,8 @@ const (
 
 // input belongs to the reader.
 type input struct {
+	// account is charged for buf.
+	account    *budget.Account
 	buf        []byte
 	start, end int
 	// size is what the buffer should be; small counts the reads in a row that
@@ -47,13 +55,17 @@ func (c *Conn) Buffered() []byte { return c.in.buf[c.in.start:c.in.end] }
 func (c *Conn) Discard(n int) { c.in.start += n }
 
 // Fill waits until n bytes are buffered. Memory grows with what arrives, not
-// with n, which the caller has checked against its limit. Flush the router's
-// client and Wake the writer first, since the peer may be waiting for them.
+// with n, which the caller has checked against its limit. If the client's VPN
+// has no room for them, that counts as a discard. Flush the router's client and
+// Wake the writer first, since the peer may be waiting for them.
 func (c *Conn) Fill(n int) error {
 	in := &c.in
 	for silent := 0; in.end-in.start < n; {
-		in.makeRoom(n)
-		draining, err := c.armRead()
+		if !in.makeRoom(n) {
+			c.client.CountDiscard(core.MemoryFull)
+			return in.account.Refusal()
+		}
+		draining, err := c.armRead(n)
 		if err != nil {
 			return err
 		}
@@ -78,7 +90,7 @@ func (c *Conn) Fill(n int) error {
 }
 
 // armRead sets the deadline of the next read, or returns why there is to be none.
-func (c *Conn) armRead() (draining bool, _ error) {
+func (c *Conn) armRead(frame int) (draining bool, _ error) {
 	c.interrupting.Lock()
 	defer c.interrupting.Unlock()
 	in, cause := &c.in, c.Interrupted()
@@ -95,22 +107,44 @@ func (c *Conn) armRead() (draining bool, _ error) {
 	case in.idle > 0:
 		in.deadline = time.Now().Add(in.idle)
 	}
-	_ = c.socket.SetReadDeadline(in.deadline)
+	deadline := in.deadline
+	if frame > busyReadBytes && (deadline.IsZero() || time.Until(deadline) > StallTimeout) {
+		deadline = time.Now().Add(StallTimeout)
+	}
+	_ = c.socket.SetReadDeadline(deadline)
 	return cause != nil, nil
 }
 
 // makeRoom moves what is buffered to the front of a buffer that has room for more.
-func (in *input) makeRoom(frame int) {
-	have, usual, buf := in.end-in.start, max(in.size, idleReadBytes), in.buf
+// It reports false if the account does not allow that.
+func (in *input) makeRoom(frame int) bool {
+	have, usual, size := in.end-in.start, max(in.size, idleReadBytes), len(in.buf)
+	needed := max(idleReadBytes, min(frame, 2*have))
 	switch {
-	case len(buf) < usual || len(buf) == have:
-		buf = make([]byte, max(usual, min(frame, 2*have)))
-	case len(buf) > 2*max(usual, frame):
-		buf = make([]byte, max(usual, frame))
+	case size < usual && needed <= usual && in.account.TakeSpare(usual-size):
+		size = usual
+	case size == have:
+		if !in.account.Take(needed - size) {
+			return false
+		}
+		size = needed
+	case size > 2*max(usual, frame):
+		size = max(usual, frame)
+		in.account.Give(len(in.buf) - size)
 	case in.start == 0:
-		return
+		return true
+	}
+	buf := in.buf
+	if size != len(buf) {
+		buf = make([]byte, size)
 	}
 	in.buf, in.start, in.end = buf, 0, copy(buf, in.buf[in.start:in.end])
+	return true
+}
+
+func (in *input) release() {
+	in.account.Give(len(in.buf))
+	*in = input{}
 }
 
 func (in *input) adapt(got int) {

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"sluice/core"
+	"sluice/core/budget"
 )
 
 const (
@@ -28,6 +29,9 @@ type output struct {
 	// offers counts the messages among the waiting.
 	offers int
 	closed bool
+	// charged is the capacity of the blocks, which account is charged for.
+	account *budget.Account
+	charged int
 
 	// Of the writer:
 	writing []*[]byte
@@ -36,15 +40,40 @@ type output struct {
 	unsent  int
 }
 
-// add returns how many bytes it added. The caller holds mu.
-func (o *output) add(appendTo func([]byte) []byte) int {
-	if n := len(o.waiting); n == 0 || len(*o.waiting[n-1]) >= blockBytes {
-		o.waiting = append(o.waiting, blocks.Get().(*[]byte))
+// block returns the one to add to. The caller holds mu.
+func (o *output) block() *[]byte {
+	if n := len(o.waiting); n > 0 && len(*o.waiting[n-1]) < blockBytes {
+		return o.waiting[n-1]
 	}
-	block := o.waiting[len(o.waiting)-1]
-	before := len(*block)
-	*block = appendTo(*block)
-	return len(*block) - before
+	block := blocks.Get().(*[]byte)
+	if !o.account.TakeSpare(cap(*block)) {
+		*block = nil // it will grow to just what it needs
+	}
+	o.waiting, o.charged = append(o.waiting, block), o.charged+cap(*block)
+	return block
+}
+
+// add returns how many bytes it added, whatever the account says. The caller holds mu.
+func (o *output) add(appendTo func([]byte) []byte) int {
+	block := o.block()
+	before := *block
+	*block = appendTo(before)
+	if grown := cap(*block) - cap(before); grown != 0 {
+		o.account.Add(grown)
+		o.charged += grown
+	}
+	return len(*block) - len(before)
+}
+
+// addIfRoom is add for about size bytes, if the account allows them.
+func (o *output) addIfRoom(size int, appendTo func([]byte) []byte) (added int, ok bool) {
+	if block := o.block(); cap(*block)-len(*block) < size {
+		if !o.account.Take(size) {
+			return 0, false
+		}
+		defer o.account.Add(-size)
+	}
+	return o.add(appendTo), true
 }
 
 // close reports whether the output was open.
@@ -68,10 +97,11 @@ func (o *output) close(last []byte) bool {
 func (c *Conn) Reply(appendTo func([]byte) []byte) {
 	o := &c.out
 	o.mu.Lock()
+	before := o.charged
 	if !o.closed {
 		o.replied += o.add(appendTo)
 	}
-	overflow := o.replied > maxReplyBytes
+	overflow := o.replied > maxReplyBytes || o.replied > budget.SmallBytes && o.charged > before && o.account.Overdrawn()
 	o.mu.Unlock()
 	if overflow {
 		c.Interrupt(core.SlowSubscriber.With("the client does not read its replies"))
@@ -89,8 +119,8 @@ func (c *Conn) Push(appendTo func([]byte) []byte) {
 }
 
 // Offer adds a direct message of about size bytes, unless that would make more
-// than limit of them wait. A message larger than limit goes if none is waiting.
-// It returns OK, or why the message was discarded.
+// than limit of them wait, or the client's VPN has no room for it. A message larger
+// than limit goes if none is waiting. It returns OK, or why the message was discarded.
 func (c *Conn) Offer(size, limit int, appendTo func([]byte) []byte) core.Reason {
 	o := &c.out
 	o.mu.Lock()
@@ -101,7 +131,11 @@ func (c *Conn) Offer(size, limit int, appendTo func([]byte) []byte) core.Reason 
 	case o.offered > 0 && o.offered+size > limit:
 		return core.SlowSubscriber
 	}
-	o.offered += o.add(appendTo)
+	added, ok := o.addIfRoom(size, appendTo)
+	if !ok {
+		return core.MemoryFull
+	}
+	o.offered += added
 	o.offers++
 	return core.OK
 }
@@ -152,7 +186,9 @@ func (c *Conn) flush() bool {
 	}
 	clear(vectors)
 	o.vectors = vectors
+	freed := 0
 	for _, block := range o.writing {
+		freed += cap(*block)
 		if *block = (*block)[:0]; cap(*block) <= 4*blockBytes {
 			blocks.Put(block)
 		}
@@ -163,5 +199,7 @@ func (c *Conn) flush() bool {
 	defer o.mu.Unlock()
 	o.offered -= offered
 	o.replied -= replied
+	o.charged -= freed
+	o.account.Give(freed)
 	return len(vectors) > 0
 }

@@ -62,6 +62,7 @@ func run(ctx context.Context, socket net.Conn, logger *zerolog.Logger, handle fu
 // ln and gives the requests in progress a few seconds to finish.
 func ServeHTTP(ctx context.Context, ln net.Listener, logger zerolog.Logger, server *http.Server) {
 	server.ReadHeaderTimeout, server.IdleTimeout, server.MaxHeaderBytes = LoginTimeout, httpIdleTimeout, MaxHeaderBytes
+	waitBetweenRequests(server)
 	server.ErrorLog = log.New(httpLog{logger}, "", 0)
 	served := make(chan struct{})
 	go func() {
@@ -75,6 +76,24 @@ func ServeHTTP(ctx context.Context, ln net.Listener, logger zerolog.Logger, serv
 		_ = server.Close()
 	}
 	<-served
+}
+
+// waitBetweenRequests keeps a connection in the lobby except while one of its
+// requests is handled, as each of those logs in by itself.
+func waitBetweenRequests(server *http.Server) {
+	handler, connContext := server.Handler, server.ConnContext
+	server.ConnContext = func(ctx context.Context, socket net.Conn) context.Context {
+		if connContext != nil {
+			ctx = connContext(ctx, socket)
+		}
+		return context.WithValue(ctx, guestKey{}, guestOf(socket))
+	}
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		g := guestIn(r.Context())
+		g.leave()
+		defer g.rejoin()
+		handler.ServeHTTP(w, r)
+	})
 }
 
 // httpLog takes what net/http has to say, as a field, since it may quote a peer.

@@ -38,7 +38,8 @@ func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger,
 			return
 		}
 		socket := newWebSocket(context.WithoutCancel(ctx), ws)
-		socket.tls = cmp.Or(r.TLS, &tls.ConnectionState{})
+		socket.tls, socket.guest = cmp.Or(r.TLS, &tls.ConnectionState{}), guestIn(r.Context())
+		socket.guest.rejoin() // until its protocol has logged in
 		readers.Go(socket.receive)
 		run(ctx, socket, &logger, handle)
 	}
@@ -54,6 +55,7 @@ type webSocket struct {
 	net.Conn
 	from, to net.Conn
 	tls      *tls.ConnectionState
+	guest    *guest
 }
 
 func (s *webSocket) ConnectionState() tls.ConnectionState { return *s.tls }
