@@ -232,7 +232,8 @@ func TestWhatRecoveryShowsIsSynced(t *testing.T) {
 		}
 		return nil
 	}
-	s := open(t, disk)
+	s, err := Open(Options{FS: disk}) // with room in the segment, so that the sync that fails is the message's
+	check(t, err)
 	commit(t, s, setUp(t))
 	eventually(t, "the first checkpoint is written", func() bool { return len(filesWith(t, disk, checkpointFile)) > 0 })
 	failSyncs.Store(true)
