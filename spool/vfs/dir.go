@@ -6,10 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
 
+const lockFile = "lock"
+
+// dir is a real folder. What differs between systems is in the other dir_ files.
 type dir string
 
 // Dir returns the folder at path. If it is missing, Dir creates it durably and
@@ -23,10 +24,10 @@ func Dir(path string) (FS, error) {
 }
 
 func makeDir(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+	parent := filepath.Dir(path)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
 		return err
 	}
-	parent := filepath.Dir(path)
 	if err := makeDir(parent); err != nil {
 		return err
 	}
@@ -38,28 +39,25 @@ func makeDir(path string) error {
 
 func (d dir) path(name string) string { return filepath.Join(string(d), name) }
 
-func (d dir) Lock() (io.Closer, error) {
-	f, err := os.OpenFile(d.path("lock"), os.O_RDWR|os.O_CREATE, 0o600)
+func (d dir) Lock() (io.Closer, error) { return d.lock(os.O_RDWR|os.O_CREATE, true) }
+
+func (d dir) lock(flags int, exclusive bool) (io.Closer, error) {
+	f, err := d.openFile(lockFile, flags)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := tryLock(f, exclusive); err != nil {
 		_ = f.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, ErrLocked
-		}
 		return nil, err
 	}
 	return f, nil
 }
 
-func (d dir) Create(name string) (File, error) { return d.open(name, os.O_CREATE|os.O_TRUNC) }
-func (d dir) Open(name string) (File, error)   { return d.open(name, 0) }
-func (d dir) Rename(from, to string) error     { return os.Rename(d.path(from), d.path(to)) }
-func (d dir) Remove(name string) error         { return os.Remove(d.path(name)) }
+func (d dir) Create(name string) (File, error) { return d.open(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
+func (d dir) Open(name string) (File, error)   { return d.open(name, os.O_RDWR) }
 
 func (d dir) open(name string, flags int) (File, error) {
-	f, err := os.OpenFile(d.path(name), os.O_RDWR|flags, 0o600)
+	f, err := d.openFile(name, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -76,19 +74,15 @@ func (d dir) List() ([]string, error) {
 }
 
 func (d dir) SyncDir() error {
-	f, err := os.Open(string(d))
+	f, err := os.OpenFile(string(d), syncDirFlags, 0)
 	if err != nil {
 		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
 
-func (d dir) Free() (int64, error) {
-	var st unix.Statfs_t
-	err := unix.Statfs(string(d), &st)
-	return int64(st.Bavail) * int64(st.Bsize), err //nolint:unconvert // the fields' types vary by platform
-}
-
+// file has os.File's Sync, except on Linux. On macOS that is F_FULLFSYNC, which
+// unlike fsync also empties the drive's cache.
 type file struct{ *os.File }
 
 func (f file) Size() (int64, error) {
@@ -97,4 +91,17 @@ func (f file) Size() (int64, error) {
 		return 0, err
 	}
 	return info.Size(), nil
+}
+
+func (f file) Resize(size int64) error {
+	old, err := f.Size()
+	if err != nil {
+		return err
+	}
+	if size > old {
+		if err := f.allocate(old, size-old); err != nil {
+			return errors.Join(err, f.Truncate(old)) // a part may have been allocated
+		}
+	}
+	return f.Truncate(size)
 }

@@ -34,5 +34,7 @@ type File interface {
 	io.WriterAt
 	io.Closer
 	Size() (int64, error)
+	// Resize cuts the file short, or takes room on the disk for it to be longer.
+	Resize(size int64) error
 	Sync() error
 }

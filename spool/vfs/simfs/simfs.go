@@ -22,7 +22,7 @@ type FS struct {
 	// Capacity is the size of the disk.
 	Capacity int64
 	// Before, if set, is called ahead of every change and sync, with its name
-	// ("write", "sync", "create", "rename", "remove", "syncdir") and the file's.
+	// ("write", "resize", "sync", "create", "rename", "remove", "syncdir") and the file's.
 	// It may call the FS. If it returns an error, the operation fails with it.
 	Before func(op, name string) error
 
@@ -196,7 +196,19 @@ func (f *FS) SyncDir() error {
 }
 
 // Free implements vfs.FS.
-func (f *FS) Free() (int64, error) { return f.Capacity - f.Used(), nil }
+func (f *FS) Free() (int64, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.Capacity - f.used(), nil
+}
+
+// Leave changes the capacity so that this much is free, as if another program
+// had filled or cleared the disk.
+func (f *FS) Leave(free int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.Capacity = f.used() + free
+}
 
 type file struct {
 	fs   *FS
@@ -216,16 +228,30 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 
 func (f *file) WriteAt(p []byte, at int64) (n int, err error) {
 	err = f.fs.do("write", f.name, func() error {
-		if growth := int(at) + len(p) - len(f.node.data); growth > 0 {
-			if f.fs.used()+int64(growth) > f.fs.Capacity {
-				return syscall.ENOSPC
-			}
-			f.node.data = append(f.node.data, make([]byte, growth)...)
+		if err := f.grow(int(at) + len(p)); err != nil {
+			return err
 		}
 		n = copy(f.node.data[at:], p)
 		return nil
 	})
 	return n, err
+}
+
+func (f *file) grow(size int) error {
+	if growth := size - len(f.node.data); growth > 0 {
+		if f.fs.used()+int64(growth) > f.fs.Capacity {
+			return syscall.ENOSPC
+		}
+		f.node.data = append(f.node.data, make([]byte, growth)...)
+	}
+	return nil
+}
+
+func (f *file) Resize(size int64) error {
+	return f.fs.do("resize", f.name, func() error {
+		f.node.data = f.node.data[:min(int(size), len(f.node.data))]
+		return f.grow(int(size))
+	})
 }
 
 func (f *file) Sync() error {
