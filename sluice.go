@@ -108,14 +108,15 @@ func (b *Broker) openSpool() (*spool.Spool, error) {
 	folder, err := vfs.Dir(b.opts.DataDir)
 	var store *spool.Spool
 	if err == nil {
-		store, err = spool.Open(spool.Options{FS: folder, Log: b.opts.Log, Claimed: b.startManagement})
+		store, err = spool.Open(spool.Options{FS: vfs.WithReserve(folder), Log: b.opts.Log, Claimed: b.startManagement})
 	}
 	if _, aboutPort := errors.AsType[*PortError](err); aboutPort {
 		return nil, err
 	} else if err != nil {
-		return nil, fmt.Errorf("data folder %s: %w", b.opts.DataDir, err)
+		return nil, fmt.Errorf("data folder %s: %w", b.opts.DataDir, markDiskFull(err))
 	}
-	b.undo = append(b.undo, store.Close)
+	b.undo = append(b.undo, func() error { return markDiskFull(store.Close()) })
+	b.makePrivate()
 	return store, nil
 }
 

@@ -102,16 +102,13 @@ func (s *Spool) maintain() error {
 	return nil
 }
 
-// checkDisk compares the free space with the reserve: room for the messages
-// already admitted, for acknowledgements, a checkpoint and a compaction.
+// checkDisk compares the free space with the reserve.
 func (s *Spool) checkDisk() error {
-	free, err := s.opts.FS.Free()
+	free, reserve, err := s.room()
 	if err != nil {
 		return fmt.Errorf("reading the disk's free space: %w", err)
 	}
 	s.checkpoints.diskChecked = s.applied.address
-	_, checkpointBytes := s.state.Usage()
-	reserve := 4*s.opts.SegmentBytes + 3*checkpointBytes
 	switch full := free < reserve; {
 	case s.diskFull.Swap(full) == full:
 	case full:

@@ -62,6 +62,7 @@ type Spool struct {
 	proposals proposals
 	watcher   atomic.Pointer[func([]state.EndpointID)]
 	diskFull  atomic.Bool
+	noReserve sync.Once
 
 	// Of the committing goroutine:
 	node        raftNode
