@@ -70,13 +70,15 @@ func (p *SMFPeer) read() (*SMFFrame, error) {
 		return nil, err
 	}
 	whole, f := make([]byte, size), new(SMFFrame)
-	if _, err = io.ReadFull(p.in, whole); err == nil {
-		err = f.Decode(whole)
+	if _, err := io.ReadFull(p.in, whole); err != nil {
+		return nil, err
+	} else if err := f.Decode(whole); frame.Fatal(err) {
+		return nil, err
 	}
-	if err == nil && (f.Protocol == frame.ProtocolAssuredCtrl || f.Protocol == frame.ProtocolPassThrough) {
-		err = f.Control.Decode(f.Body)
+	if f.Protocol == frame.ProtocolAssuredCtrl || f.Protocol == frame.ProtocolPassThrough {
+		return f, f.Control.Decode(f.Body)
 	}
-	return f, err
+	return f, nil
 }
 
 // Next returns the next frame, which must come.
