@@ -30,7 +30,7 @@ func (s *clientStats) countRefused(reason core.Reason) {
 }
 
 // Software is what a client says of itself.
-type Software struct{ Platform, Version string }
+type Software struct{ Platform, Version, Description string }
 
 // maxSoftwareBytes is how much of each part is kept.
 const maxSoftwareBytes = 128
@@ -38,7 +38,7 @@ const maxSoftwareBytes = 128
 // SetSoftware records that, for operators to see.
 func (c *Client) SetSoftware(s Software) {
 	cut := func(text string) string { return string([]byte(text[:min(len(text), maxSoftwareBytes)])) }
-	c.software.Store(&Software{cut(s.Platform), cut(s.Version)})
+	c.software.Store(&Software{cut(s.Platform), cut(s.Version), cut(s.Description)})
 }
 
 // Name is what operators know the client by: the one from SetName, or one made up.

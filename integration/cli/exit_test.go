@@ -84,6 +84,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	}
 	run(t, b.over("amqp", "request", "-q", "odrers", "x", "--mode", "direct", "--timeout", "2")).ends(4, "not found")
 	run(t, []string{"pub", "t", "x", "--url", "mqtt://" + b.SMF}).ends(3, "does that port serve this protocol?")
+	run(t, []string{"pub", "t", "x", "--url", "smfz://" + b.SMF}).ends(3, "does that port serve this protocol?")
 	run(t, b.over("smf", "pub", "t", "x", "--vpn", "default")).ends(0)
 	run(t, b.over("smf", "pub", "t", "x", "--vpn", "other")).ends(4, "VPN")
 }

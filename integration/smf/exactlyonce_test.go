@@ -1,11 +1,8 @@
 package smf_test
 
 import (
-	"io"
 	"math/rand/v2"
-	"net"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,54 +11,17 @@ import (
 	"sluice/protocols/smf/client"
 )
 
-// cutter relays connections to the broker, and cuts each at a random byte of
-// either direction. It counts those cuts.
-func (s scene) cutter() (address string, cuts *atomic.Int64) {
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	s.ok(err)
-	cuts = new(atomic.Int64)
-	var relays sync.WaitGroup
-	relay := func(to, from net.Conn, budget int64) {
-		relays.Go(func() {
-			if _, err := io.CopyN(to, from, budget); err == nil {
-				cuts.Add(1)
-			}
-			_, _ = to.Close(), from.Close()
-		})
-	}
-	random := rand.New(rand.NewPCG(1, 0))
-	// One in four falls within the login or the resume.
-	budget := func(most int64) int64 {
-		if random.IntN(4) == 0 {
-			most = 400
-		}
-		return 1 + random.Int64N(most)
-	}
-	relays.Go(func() {
-		for near, err := ln.Accept(); err == nil; near, err = ln.Accept() {
-			if far, err := net.Dial("tcp", s.broker.SMF); err != nil {
-				_ = near.Close()
-			} else {
-				relay(far, near, budget(200_000))
-				relay(near, far, budget(2_000))
-			}
-		}
-	})
-	s.Cleanup(func() {
-		_ = ln.Close()
-		relays.Wait()
-	})
-	return ln.Addr().String(), cuts
-}
-
 func TestCutsAndKillsLeaveEveryMessageOnceAndInOrder(t *testing.T) {
 	const messages, kills = 100_000, 5
 	s := begin(t)
 	s.broker.CreateQueue("q", nil, "t")
-	address, cuts := s.cutter()
+	proxy, random, cuts := harness.NewProxy(s, harness.Listen(s), s.broker.SMF), rand.New(rand.NewPCG(1, 0)), new(atomic.Int64)
+	// The shorter budgets end within the login or the resume, and among the acks.
+	within := []int{400, 3_000, 200_000, 200_000, 200_000}
+	proxy.CutAfter(func() int { return 1 + random.IntN(within[random.IntN(len(within))]) }, func(*harness.Link) { cuts.Add(1) })
 	var publisher *client.Client
 	harness.Eventually(s, "a login gets through", func() bool {
-		publisher, _ = client.Dial(s.ctx, client.Options{MaxReconnectDelay: 5 * time.Millisecond}, "smf://"+address)
+		publisher, _ = client.Dial(s.ctx, client.Options{MaxReconnectDelay: 5 * time.Millisecond}, "smf://"+proxy.Address)
 		return publisher != nil
 	})
 	defer publisher.Close(s.ctx)
@@ -88,7 +48,7 @@ func TestCutsAndKillsLeaveEveryMessageOnceAndInOrder(t *testing.T) {
 		s.ok(receipt.Wait(s.ctx))
 	}
 	expect(s, "the kills", killed, kills)
-	if s.Logf("%d cuts", cuts.Load()); cuts.Load() < 25 { // the messages take more than 25 of the largest budget
+	if s.Logf("%d cuts", cuts.Load()); cuts.Load() < 20 { // the messages fill the largest budget 30 times
 		s.Fatal("too few to prove anything")
 	}
 

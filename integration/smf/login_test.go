@@ -8,6 +8,7 @@ import (
 	"github.com/coder/websocket"
 
 	"sluice/integration/harness"
+	"sluice/protocols/smf/client"
 	"sluice/protocols/smf/frame"
 )
 
@@ -45,6 +46,12 @@ func TestRefusedLoginIsToldWhyAndClosed(t *testing.T) {
 	}
 	expect(s, "an update to a name in use", s.connect().update(frame.ClientCtrl{ClientName: "taken"}), frame.ClientNameInUse)
 	first.hearsOnly()
+}
+
+func TestOperatorSeesWhatAClientSaysOfItself(t *testing.T) {
+	s := begin(t)
+	s.client(client.Options{Name: "billing", Description: "sends invoices"}, s.broker.SMF)
+	expect[any](s, "the description", s.broker.Monitor(harness.DefaultVPN + "/clients/billing")["data"].(harness.JSON)["description"], "sends invoices")
 }
 
 func TestCapabilitiesAreWhatTheProfileAllows(t *testing.T) {

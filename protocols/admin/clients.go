@@ -33,7 +33,7 @@ func describeClient(s router.ClientStatus, now core.Millis) attributes {
 		"clientName": s.Name, "clientId": int64(s.Number), "protocol": s.Protocol.String(),
 		"clientUsername": s.Username, "originalClientUsername": s.GivenUsername, "clientProfileName": s.Profile, "aclProfileName": s.ACLProfile,
 		"clientAddress": address, "platform": s.Platform, "softwareVersion": s.Version, "uptime": seconds(now - s.Connected),
-		"slowSubscriber": s.Slow, "dataRxMsgCount": s.Received, "dataTxMsgCount": s.Sent,
+		"description": s.Description, "slowSubscriber": s.Slow, "dataRxMsgCount": s.Received, "dataTxMsgCount": s.Sent,
 		"rxDiscardedMsgCount": s.Refused, "txDiscardedMsgCount": s.Dropped,
 		"noSubscriptionMatchRxDiscardedMsgCount": s.Unmatched, "publishTopicAclRxDiscardedMsgCount": s.Denied,
 	}

@@ -104,6 +104,7 @@ var meanings = map[string]string{
 	"aclProfileName":                         "The ACL profile that applies.",
 	"clientAddress":                          "The client's IP address.",
 	"platform":                               "What a client says that it runs on. The broker says `VMR`, which SEMP's tools look for.",
+	"description":                            "How an SMF client describes itself.",
 	"softwareVersion":                        "The version that the client says it has.",
 	"uptime":                                 "Seconds since it connected.",
 	"slowSubscriber":                         "Whether a direct message for it found no room in the last ten seconds.",

@@ -59,7 +59,7 @@ func (c *conn) login(login router.Login) error {
 	if err := c.rename(cmp.Or(request.ClientName, fmt.Sprintf("#smf-%016x", rand.Uint64()))); err != nil {
 		return err
 	}
-	c.client.SetSoftware(router.Software{Platform: request.Platform, Version: request.SoftwareVersion})
+	c.client.SetSoftware(router.Software{Platform: request.Platform, Version: request.SoftwareVersion, Description: request.Description.Value})
 	c.welcome(&request)
 	return nil
 }

@@ -18,7 +18,8 @@ type Options struct {
 	Token func(context.Context) (string, error)
 	// Name must be unique in the VPN, and keeps the inbox the same from one
 	// connection to the next. Without it the broker makes one up each time.
-	Name        string
+	Name string
+	// Description is shown to operators, up to 128 bytes of it.
 	Description string
 	// TLS is for smfs and smf+wss URLs. Nil trusts the system's authorities. Without
 	// a password or token, a certificate in it is the client's login.

@@ -171,7 +171,7 @@ func (b *Broker) dialCause(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	case single && refused:
 		return refusal
-	case single && errors.Is(err, io.EOF):
+	case single && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)):
 		return errors.New("the other side hung up; does that port serve this protocol?")
 	case single && isNetwork:
 		return network.Err
