@@ -16,10 +16,11 @@ func withAMQP(ctx context.Context, to *hosts, use func(*amqp.Session) error) fun
 			return err
 		}
 		defer conn.Close()
-		session, err := conn.NewSession(ctx, nil)
+		session, err := conn.NewSession(opening, nil)
 		if err != nil {
 			return err
 		}
+		to.served = true
 		return use(session)
 	}
 }

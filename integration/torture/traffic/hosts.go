@@ -24,13 +24,18 @@ func restPort(b *harness.Broker) string { return b.REST }
 // hosts are one client's addresses for the nodes.
 type hosts struct {
 	addresses []string
-	tried     int
+	at        int
+	// served says that the last address did, which earns it another try.
+	served bool
 }
 
 // next returns each address in turn.
 func (h *hosts) next() string {
-	h.tried++
-	return h.addresses[(h.tried-1)%len(h.addresses)]
+	if !h.served {
+		h.at = (h.at + 1) % len(h.addresses)
+	}
+	h.served = false
+	return h.addresses[h.at]
 }
 
 // reach returns a client's way to every node, each through a proxy of its own.

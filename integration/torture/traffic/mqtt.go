@@ -34,8 +34,8 @@ type mqttSession struct {
 
 // converse resumes the session and then passes each packet, CONNACK first, to handle,
 // until that returns an error or errDone.
-func (s *mqttSession) converse(address string, handle func(packets.ControlPacket, net.Conn) error) error {
-	socket, err := net.Dial("tcp", address)
+func (s *mqttSession) converse(to *hosts, handle func(packets.ControlPacket, net.Conn) error) error {
+	socket, err := net.Dial("tcp", to.next())
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *mqttSession) converse(address string, handle func(packets.ControlPacket
 			} else if connack.ReturnCode != packets.Accepted || s.known && !connack.SessionPresent {
 				return fmt.Errorf("%w: the session is refused or lost: %v", errBroken, connack)
 			}
-			s.known = true
+			s.known, to.served = true, true
 		}
 		err = handle(in, socket)
 	}
@@ -83,7 +83,7 @@ type exchange struct {
 func sendMQTT(qos byte) func(*publisher, *hosts) func() error {
 	return func(p *publisher, to *hosts) func() error {
 		session, s := &mqttSession{Run: p.Run, clientID: p.name}, &mqttSender{publisher: p, qos: qos}
-		return func() error { return session.converse(to.next(), s.handle) }
+		return func() error { return session.converse(to, s.handle) }
 	}
 }
 
@@ -144,7 +144,7 @@ func (s *mqttSender) handle(in packets.ControlPacket, socket net.Conn) (err erro
 // consumeMQTT subscribes at the node that serves, before it returns.
 func (c *consumer) consumeMQTT(qos byte, serving *harness.Broker) error {
 	session, to, held := &mqttSession{Run: c.Run, clientID: c.name}, c.reach(c.name, mqttPort), map[uint16]bool{}
-	err := session.converse(serving.MQTT, func(in packets.ControlPacket, socket net.Conn) error {
+	err := session.converse(&hosts{addresses: []string{serving.MQTT}}, func(in packets.ControlPacket, socket net.Conn) error {
 		if _, subscribed := in.(*packets.SubackPacket); subscribed {
 			return errDone
 		}
@@ -171,6 +171,6 @@ func (c *consumer) consumeMQTT(qos byte, serving *harness.Broker) error {
 		}
 		return nil
 	}
-	c.keep(&c.background, c.name, func() error { return session.converse(to.next(), receive) })
+	c.keep(&c.background, c.name, func() error { return session.converse(to, receive) })
 	return err
 }

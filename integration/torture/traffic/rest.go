@@ -38,7 +38,9 @@ func sendREST(p *publisher, to *hosts) func() error {
 		defer by.CloseIdleConnections()
 		url := "http://" + to.next() + "/TOPIC/" + topic
 		return p.pipeline(func(m message) (func() error, error) {
-			return func() error { return nil }, p.post(by, url, m.payload)
+			err := p.post(by, url, m.payload)
+			to.served = to.served || err == nil
+			return func() error { return nil }, err
 		})
 	}
 }
