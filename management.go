@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sluice/protocols/admin"
+	"sluice/spool/vfs"
 )
 
 const adminPasswordFile = "admin-password"
@@ -27,6 +28,7 @@ func (b *Broker) startManagement() error {
 		}
 	}
 	b.management.Password, b.management.Log = password, b.opts.Log
+	b.management.AddGauge(freeDiskGauge(b.opts.DataDir))
 	log := b.opts.Log.With().Str("user", admin.Username)
 	if passwordFile != "" {
 		log = log.Str("passwordFile", passwordFile)
@@ -37,6 +39,17 @@ func (b *Broker) startManagement() error {
 		}
 	}
 	return nil
+}
+
+func freeDiskGauge(dataDir string) admin.Gauge {
+	folder, err := vfs.Dir(dataDir)
+	return admin.Gauge{Name: "disk_free_bytes", Help: "Free space where the data folder is.", Read: func(report func(float64, ...string)) {
+		if err != nil { // which the spool reports too, by stopping
+			return
+		} else if free, err := folder.Free(); err == nil {
+			report(float64(free))
+		}
+	}}
 }
 
 // storedPassword reads the password from its file, or generates one into it if

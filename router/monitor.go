@@ -25,6 +25,9 @@ type VPNStatus struct {
 	// These three are by protocol. Received and Sent are from the broker's side.
 	ClientsBy      [ProtocolCount]int
 	Received, Sent [ProtocolCount]Throughput
+	// Confirming is from a guaranteed message's arrival to its answer. Waiting is from
+	// a stored one's arrival to its first delivery, in whole milliseconds.
+	Confirming, Waiting Latencies
 	// Discards that involved the spool are kept across restarts; the others
 	// count from the start of the process.
 	Discards Discards
@@ -124,6 +127,9 @@ func (q *queue) logUnburied(u unburied) {
 	q.stats.unburied, q.stats.unburiedKnown = u.total, true
 }
 
+// DiskFull reports that guaranteed messages are refused for want of disk.
+func (r *Router) DiskFull() bool { return r.spool.DiskFull() }
+
 // VPNStatus returns a VPN's figures as of the last sync; call Sync first to have
 // them cover every acknowledgement received.
 func (r *Router) VPNStatus(name string) (status VPNStatus, err error) {
@@ -142,6 +148,7 @@ func (r *Router) VPNStatus(name string) (status VPNStatus, err error) {
 			status.Discards[state.Discard{Reason: reason}] += n
 		}
 	}
+	status.Confirming, status.Waiting = v.traffic.confirming.read(), v.traffic.waiting.read()
 	now := r.Now()
 	v.traffic.mu.Lock()
 	for p := range ProtocolCount {

@@ -171,7 +171,7 @@ func (p *publisher) conclude(next *pending) {
 		p.heldBytes.Add(-heldSize(m))
 	}
 	if v := p.client.vpn; !next.arrived.IsZero() {
-		v.observe(Confirmed, v.router.opts.Clock.Now().Sub(next.arrived))
+		v.traffic.confirming.add(v.router.opts.Clock.Now().Sub(next.arrived))
 	}
 	if next.to != nil {
 		next.to.Confirm(next.tag, result)

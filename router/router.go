@@ -88,7 +88,6 @@ type Router struct {
 	// stored message's publisher is not taken for a client of a later run.
 	clientCount atomic.Uint32
 	flowCount   atomic.Uint64
-	observer    atomic.Pointer[func(string, Latency, time.Duration)]
 	closing     atomic.Bool
 	// lossLog is for what may happen to every message.
 	lossLog zerolog.Logger

@@ -54,6 +54,8 @@ type traffic struct {
 	received, sent [ProtocolCount]counter
 	streams        map[streamKey]*stream
 	swept          core.Millis
+
+	confirming, waiting latencies
 }
 
 const (
@@ -208,7 +210,7 @@ func (c *Client) countTaken(deliveries []Delivery) []Delivery {
 		c.stats.sent.Add(int64(len(deliveries)))
 		c.vpn.countSent(&sent)
 		if first := &deliveries[0]; !first.Redelivered && first.Message.Spooled != 0 {
-			c.vpn.observe(Waited, time.Duration(c.vpn.router.Now()-first.Message.Spooled)*time.Millisecond)
+			c.vpn.traffic.waiting.add(time.Duration(c.vpn.router.Now()-first.Message.Spooled) * time.Millisecond)
 		}
 	}
 	return deliveries
@@ -232,26 +234,4 @@ func (r *Router) Streams(vpn string) ([]Stream, error) {
 		return cmp.Or(cmp.Compare(b.Minute, a.Minute), cmp.Compare(a.To.Name, b.To.Name), cmp.Compare(a.From, b.From))
 	})
 	return all, nil
-}
-
-// Latency is a kind of time that the router measures, on the first message of each batch.
-type Latency uint8
-
-// Latencies.
-const (
-	// Confirmed is from a guaranteed message's arrival to its answer.
-	Confirmed Latency = iota
-	// Waited is from a message's arrival in an endpoint to its first delivery, in whole milliseconds.
-	Waited
-)
-
-// Observe has each measurement passed to observe, which must not block.
-func (r *Router) Observe(observe func(vpn string, kind Latency, took time.Duration)) {
-	r.observer.Store(&observe)
-}
-
-func (v *vpn) observe(kind Latency, took time.Duration) {
-	if observe := v.router.observer.Load(); observe != nil {
-		(*observe)(v.name, kind, max(0, took))
-	}
 }

@@ -98,3 +98,19 @@ func FuzzWildcardsAgreeWithRegexp(f *testing.F) {
 		}
 	})
 }
+
+func TestAddedGaugesAreServedWithoutABroker(t *testing.T) {
+	s := &Server{Password: "secret"}
+	s.AddGauge(Gauge{Name: "lag", Help: "Lag.", Labels: []string{"peer"}, Read: func(report func(float64, ...string)) {
+		report(1, "a")
+		report(2, "b")
+	}})
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	r.SetBasicAuth(Username, s.Password)
+	s.routes().ServeHTTP(w, r)
+	for _, want := range []string{"sluice_ready 0\n", "sluice_lag{peer=\"a\"} 1\nsluice_lag{peer=\"b\"} 2\n"} {
+		if !strings.Contains(w.Body.String(), want) {
+			t.Errorf("no %q in %s", want, w.Body)
+		}
+	}
+}

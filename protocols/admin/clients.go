@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"sluice/core"
-	"sluice/core/config"
 	"sluice/router"
 )
 
@@ -125,16 +124,13 @@ func flowRows(all []router.FlowStatus, from string) iter.Seq2[row, error] {
 
 func describeFlow(f router.FlowStatus) attributes {
 	data := attributes{
-		"flowId": int64(f.ID), "clientName": "", "protocol": "", "endpointName": f.Endpoint, "endpointType": "queue", "activityState": "inactive",
+		"flowId": int64(f.ID), "clientName": "", "protocol": "", "endpointName": f.Endpoint, "endpointType": endpointType(f.Kind), "activityState": "inactive",
 		"bindTime": seconds(f.Since), "selector": f.Selector, "noLocalDelivery": f.NoLocal,
 		"windowSize": int64(f.Window), "usedWindowSize": int64(f.Unacknowledged), "unackedMsgCount": int64(f.Unacknowledged),
 		"ackedMsgCount": f.Acknowledged, "redeliveredMsgCount": f.Redelivered, "txMsgRate": f.Sent.Now,
 	}
 	if f.Client != nil {
 		data["clientName"], data["protocol"] = f.Client.Name(), f.Client.Status().Protocol.String()
-	}
-	if f.Kind == config.TopicEndpoint {
-		data["endpointType"] = "topic-endpoint"
 	}
 	if f.Browser {
 		data["activityState"] = "active-browser"

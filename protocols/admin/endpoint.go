@@ -90,3 +90,10 @@ func addBindCounts(data attributes, status *router.EndpointStatus) {
 	data["otherBindFailureCount"] = failures - named
 	data["bindRequestCount"], data["bindSuccessCount"] = status.Binds+failures, status.Binds
 }
+
+func endpointType(kind *config.Kind) string {
+	if kind == config.TopicEndpoint {
+		return "topic-endpoint"
+	}
+	return "queue"
+}

@@ -1,4 +1,4 @@
-// Package admin serves the management port: the health probes, and the config,
+// Package admin serves the management port: the health probes, metrics, and the config,
 // monitor and action routes of SEMP v2.
 //
 // It has no code for any one kind of configuration object. Paths, attributes,
@@ -49,6 +49,7 @@ type Server struct {
 	Log      zerolog.Logger
 
 	broker atomic.Pointer[Broker]
+	gauges gauges
 	// failures samples the log of failed logins, of which anyone can cause any number.
 	failures zerolog.BurstSampler
 	sampling sync.Once
@@ -70,6 +71,7 @@ func (s *Server) routes() http.Handler {
 	for _, method := range []string{http.MethodGet, http.MethodHead} {
 		mux.MethodFunc(method, "/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 		mux.MethodFunc(method, "/readyz", s.ready)
+		mux.MethodFunc(method, "/metrics", s.serveMetrics)
 	}
 	for _, api := range []api{configAPI, monitorAPI, actionAPI} {
 		for name, subject := range abouts {
