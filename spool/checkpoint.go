@@ -10,39 +10,75 @@ import (
 	"sluice/spool/vfs"
 )
 
-// The checkpoint file has a section with its mark, and then a state.Snapshot.
+// The checkpoint file has a section with its mark, then a state.Snapshot, and in
+// a group a section with the Roster.
 const (
-	checkpointFile = "checkpoint"
-	checkpointKind = "CP"
+	checkpointFile     = "checkpoint"
+	nextCheckpointFile = "checkpoint.next"
+	checkpointKind     = "CP"
 )
 
 // emptyLog is where a new log starts. Raft takes the group's members from a
 // snapshot, whose index cannot be zero.
 var emptyLog = mark{index: 1}
 
-func readCheckpoint(folder vfs.FS) (at mark, _ *state.State, _ error) {
-	r, err := diskfile.Open(folder, checkpointFile, checkpointKind)
-	if errors.Is(err, fs.ErrNotExist) {
-		return emptyLog, state.New(), nil
-	} else if err != nil {
-		return at, nil, err
-	}
-	defer r.File.Close()
-	if err := r.Numbers(&at.index, &at.term, &at.address); err != nil {
-		return at, nil, err
-	}
-	restored, err := state.Restore(r.Section)
-	if err != nil {
-		return at, nil, fmt.Errorf("reading the checkpoint: %w", err)
-	}
-	return at, restored, nil
+// checkpoint is one that has been read.
+type checkpoint struct {
+	at     mark
+	state  *state.State
+	roster Roster
 }
 
-func writeCheckpoint(folder vfs.FS, at mark, snap *state.Snapshot) error {
-	return diskfile.Replace(folder, checkpointFile, checkpointKind, func(w *diskfile.Writer) {
-		w.Numbers(at.index, at.term, at.address)
-		snap.Encode(w.Section)
-	})
+func readCheckpoint(folder vfs.FS) (c checkpoint, _ error) {
+	r, err := diskfile.Open(folder, checkpointFile, checkpointKind)
+	if errors.Is(err, fs.ErrNotExist) {
+		return checkpoint{at: emptyLog, state: state.New()}, nil
+	} else if err != nil {
+		return c, err
+	}
+	defer r.File.Close()
+	if err := r.Numbers(&c.at.index, &c.at.term, &c.at.address); err != nil {
+		return c, err
+	}
+	if c.state, err = state.Restore(r.Section); err != nil {
+		return c, fmt.Errorf("reading the checkpoint: %w", err)
+	} else if r.Offset == r.Size {
+		return c, nil
+	}
+	members, err := r.Section()
+	if err == nil {
+		c.roster, err = decodeRoster(members)
+	}
+	return c, err
+}
+
+func readMark(folder vfs.FS, name string) (at mark, err error) {
+	_, err = readNumbers(folder, name, checkpointKind, &at.index, &at.term, &at.address)
+	return at, err
+}
+
+// capture is a checkpoint to be written, while the state moves on.
+type capture struct {
+	at     mark
+	state  *state.Snapshot
+	roster Roster
+}
+
+func (s *Spool) capture() capture {
+	s.stateMu.Lock()
+	defer s.stateMu.Unlock()
+	return capture{s.applied, s.state.Snapshot(), s.roster}
+}
+
+func (c capture) encode(w *diskfile.Writer) {
+	w.Numbers(c.at.index, c.at.term, c.at.address)
+	if c.state.Encode(w.Section); c.roster.Group != 0 {
+		w.Section(c.roster.encode())
+	}
+}
+
+func writeCheckpoint(folder vfs.FS, c capture) error {
+	return diskfile.Replace(folder, checkpointFile, checkpointKind, c.encode)
 }
 
 // checkpointer is the committing goroutine's record of its background work.
@@ -54,6 +90,11 @@ type checkpointer struct {
 	bodyBytes int64
 	// diskChecked is the log's end when the free space was last read.
 	diskChecked uint64
+	// copies are being written, and copied has the index of each member's latest.
+	copies []heldCopy
+	copied map[uint64]uint64
+	// postponed says that the last checkpoint had no compaction, because of a copy.
+	postponed bool
 }
 
 func (c *checkpointer) wait() (err error) {
@@ -63,24 +104,51 @@ func (c *checkpointer) wait() (err error) {
 	return err
 }
 
-func (s *Spool) snapshot() *state.Snapshot {
-	s.stateMu.Lock()
-	defer s.stateMu.Unlock()
-	return s.state.Snapshot()
-}
-
 // startCheckpoint writes a checkpoint and compacts below it, beside the traffic.
 func (s *Spool) startCheckpoint() {
-	c, at, snap, result := &s.checkpoints, s.applied, s.snapshot(), make(chan error, 1)
-	c.running, c.address = result, at.address
+	c, taken, result := &s.checkpoints, s.capture(), make(chan error, 1)
+	c.running, c.address, c.postponed = result, taken.at.address, s.copying()
 	c.bodyBytes, _ = s.state.Usage()
+	s.entries.forget(s.oldestWanted())
+	below, compact := s.entries.first().address, !c.postponed
 	go func() {
-		err := writeCheckpoint(s.opts.FS, at, snap)
-		if err == nil {
-			err = s.log.Compact(at.address, snap.Bodies(), state.CheckBody)
+		err := writeCheckpoint(s.opts.FS, taken)
+		if err == nil && compact {
+			err = s.log.Compact(below, taken.state.Bodies(), state.CheckBody)
 		}
 		result <- err
 	}()
+}
+
+// Entries stay in the files for members that lag, up to these many segments' worth.
+const (
+	// recentSegments are kept by every member, which may come to lead.
+	recentSegments = 2
+	// laggingSegments are kept by a leader for a member that is known to need them.
+	laggingSegments = 32
+	// maxKeptEntries bounds their marks, of 24 bytes each.
+	maxKeptEntries = 1 << 20
+)
+
+// oldestWanted returns the index after which entries are kept for other members.
+func (s *Spool) oldestWanted() uint64 {
+	oldest := s.applied.index
+	if len(s.roster.Members) < 2 || s.diskFull.Load() {
+		return oldest
+	}
+	back := func(segments int64) uint64 {
+		return s.entries.after(s.applied.address - min(s.applied.address, uint64(segments*s.opts.SegmentBytes))).index
+	}
+	oldest = min(oldest, back(recentSegments))
+	if s.leads() {
+		limit := back(laggingSegments)
+		for id, p := range s.progress() {
+			if has := max(p.Match, s.checkpoints.copied[id]); has >= limit {
+				oldest = min(oldest, has)
+			}
+		}
+	}
+	return max(oldest, s.applied.index-min(s.applied.index, maxKeptEntries))
 }
 
 // maintain starts a checkpoint when there is enough to gain: disk to free, or
@@ -88,11 +156,11 @@ func (s *Spool) startCheckpoint() {
 // own size, which keeps its cost per message constant.
 func (s *Spool) maintain() error {
 	c, segment := &s.checkpoints, s.opts.SegmentBytes
-	if c.running == nil {
+	if copying := s.copying(); c.running == nil {
 		bodyBytes, checkpointBytes := s.state.Usage()
 		written := int64(s.applied.address - c.address)
 		garbage := c.bodyBytes + written - bodyBytes
-		if garbage >= max(segment, 2*checkpointBytes) || written >= max(8*segment, 4*checkpointBytes) {
+		if garbage >= max(segment, 2*checkpointBytes) || written >= max(8*segment, 4*checkpointBytes) || c.postponed && !copying {
 			s.startCheckpoint()
 		}
 	}

@@ -235,7 +235,10 @@ func TestWhatRecoveryShowsIsSynced(t *testing.T) {
 	s, err := Open(Options{FS: disk}) // with room in the segment, so that the sync that fails is the message's
 	check(t, err)
 	commit(t, s, setUp(t))
-	eventually(t, "the first checkpoint is written", func() bool { return len(filesWith(t, disk, checkpointFile)) > 0 })
+	eventually(t, "the first checkpoint is written", func() (written bool) {
+		s.call(func() { written = s.checkpoints.running == nil })
+		return written
+	})
 	failSyncs.Store(true)
 	if got := s.Commit(publication(1, queueA)).Reason; got != core.SpoolUnavailable {
 		t.Fatalf("without a sync: got %v", got)

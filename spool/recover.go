@@ -9,52 +9,93 @@ import (
 
 var errStaleVote = errors.New("the file " + voteFile + " is missing or older than the log")
 
-// recover loads the checkpoint, replays the log after it, and wins the election.
-func (s *Spool) recover() (err error) {
+// recover reads the folder back and starts Raft. A single broker wins its election here.
+func (s *Spool) recover() error {
 	if s.opts.Claimed != nil {
 		if err := s.opts.Claimed(); err != nil {
 			return err
 		}
 	}
-	n := &s.node
-	if n.vote, err = readVote(s.opts.FS); err != nil {
-		return err
-	}
-	if s.applied, s.state, err = readCheckpoint(s.opts.FS); err != nil {
-		return err
-	}
-	if s.applied.term > n.vote.term {
-		return fmt.Errorf("%w: %w", ErrCorrupt, errStaleVote)
-	}
-	last := s.applied.index
-	s.log, err = seglog.Open(s.opts.FS, s.opts.SegmentBytes, seglog.Recovery{
-		From:   s.applied.address,
-		Bodies: s.state.Snapshot().Bodies(),
-		Replay: func(f seglog.Frame) error {
-			if f.Index != last+1 {
-				return fmt.Errorf("entry %d follows entry %d", f.Index, last)
-			} else if f.Term > n.vote.term {
-				return errStaleVote
-			}
-			last = f.Index
-			n.unapplied = append(n.unapplied, f)
-			return s.applyThrough(f.Commit)
-		},
-	})
+	stored, err := s.self.read(s.opts.FS)
 	if err != nil {
 		return err
+	} else if !stored {
+		if err := s.refuseHalfRestored(); err != nil {
+			return err
+		}
 	}
-	if err := n.start(s.applied); err != nil {
+	if err := s.load(); err != nil {
 		return err
 	}
-	// Applying the new leader's first entry also commits what was left over.
-	if err := s.commit(nil); err != nil {
+	if err := s.identify(stored); err != nil {
 		return err
 	}
-	s.startCheckpoint()
+	if s.opts.Found != nil {
+		if err := s.found(s.opts.Found); err != nil {
+			return err
+		}
+	}
+	if group := s.roster.Group; group != 0 && group != s.self.group {
+		s.self.group = group
+		if err := s.self.write(s.opts.FS); err != nil {
+			return err
+		}
+	}
+	if err := s.startRaft(); err != nil {
+		return err
+	}
+	// Applying a new leader's first entry also commits what was left over.
+	if err := s.advance(); err != nil {
+		return err
+	}
+	if s.applied != emptyLog {
+		s.startCheckpoint()
+	}
 	if err := s.checkDisk(); err != nil {
 		_ = s.checkpoints.wait()
 		return err
 	}
 	return nil
+}
+
+func (s *Spool) refuseHalfRestored() error {
+	parts, err := seglog.Parts(s.opts.FS)
+	if decided, _ := readNumbers(s.opts.FS, installFile, installKind); len(parts) > 0 && !decided {
+		return errors.New("a restore into it was interrupted; run the restore again")
+	}
+	return err
+}
+
+// load reads the checkpoint, and replays the log after it as far as that is known
+// to be committed.
+func (s *Spool) load() (err error) {
+	if err := finishInstallation(s.opts.FS); err != nil {
+		return err
+	}
+	n := &s.node
+	if n.vote, err = readVote(s.opts.FS); err != nil {
+		return err
+	}
+	c, err := readCheckpoint(s.opts.FS)
+	if err != nil {
+		return err
+	} else if c.at.term > n.vote.term {
+		return fmt.Errorf("%w: %w", ErrCorrupt, errStaleVote)
+	}
+	s.applied, s.state, s.roster, s.entries.marks = c.at, c.state, c.roster, []mark{c.at}
+	s.log, err = seglog.Open(s.opts.FS, s.opts.SegmentBytes, seglog.Recovery{
+		From:   s.applied.address,
+		Bodies: s.state.Snapshot().Bodies(),
+		Replay: func(f seglog.Frame) error {
+			if last := s.entries.last().index; f.Index != last+1 {
+				return fmt.Errorf("entry %d follows entry %d", f.Index, last)
+			} else if f.Term > n.vote.term {
+				return errStaleVote
+			}
+			s.entries.add(f)
+			return s.applyThrough(f.Commit)
+		},
+	})
+	s.entries.log = s.log
+	return err
 }

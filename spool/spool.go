@@ -5,6 +5,9 @@
 // then does its Ticket complete. Records that are proposed while a sync is under
 // way share the next one. Any disk error stops the spool for good: see Done.
 //
+// A group's member takes proposals only from when it leads, and stops when it no
+// longer does. Package group then opens the next spool on the same folder.
+//
 // The spool does not match topics, read the clock or deliver; the router does.
 package spool
 
@@ -15,6 +18,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -44,6 +48,13 @@ type Options struct {
 	// Claimed, if set, is called once the folder is this process's and before
 	// recovery, which can be long. Its error fails Open.
 	Claimed func() error
+
+	// Peers makes the spool a member of a group, or one that waits to be.
+	Peers Peers
+	// Found, with Peers, makes it the first of a new group.
+	Found *Founding
+	// Tick is DefaultTick if zero.
+	Tick time.Duration
 }
 
 // Spool is an open spool. Its methods may be called from any goroutine.
@@ -61,12 +72,21 @@ type Spool struct {
 
 	proposals proposals
 	watcher   atomic.Pointer[func([]state.EndpointID)]
-	diskFull  atomic.Bool
-	noReserve sync.Once
+	// diskFull is about this node, and memberFull about the others that vote.
+	diskFull, memberFull atomic.Bool
+	calls                chan func()
+	leading              chan struct{}
+	noReserve            sync.Once
 
 	// Of the committing goroutine:
-	node        raftNode
-	applied     mark
+	node    raftNode
+	self    identity
+	roster  Roster
+	entries entries
+	applied mark
+	// tenure is the term in which this spool serves, once it does.
+	tenure      uint64
+	replica     replica
 	checkpoints checkpointer
 
 	stopOnce sync.Once
@@ -76,23 +96,29 @@ type Spool struct {
 	err      error // set before done is closed
 }
 
-// Open recovers the spool in a folder, or starts one. It returns once this node
-// leads and has applied all that was ever committed.
+// Open recovers the spool in a folder, or starts one. Without Peers, it is then Leading.
 func Open(opts Options) (*Spool, error) {
 	opts.SegmentBytes = cmp.Or(opts.SegmentBytes, DefaultSegmentBytes)
+	opts.Tick = cmp.Or(opts.Tick, DefaultTick)
 	lock, err := opts.FS.Lock()
 	if err != nil {
 		return nil, err
 	}
-	s := &Spool{opts: opts, lock: lock, stopping: make(chan struct{}), done: make(chan struct{})}
+	s := &Spool{opts: opts, lock: lock, calls: make(chan func()), leading: make(chan struct{}), stopping: make(chan struct{}), done: make(chan struct{})}
+	s.checkpoints.copied = map[uint64]uint64{}
 	s.proposals.init()
 	if err := s.recover(); err != nil {
 		_ = s.closeFiles()
 		return nil, err
 	}
+	s.startReplica()
 	go s.run()
 	return s, nil
 }
+
+// Leading is closed once this node leads and has applied all that was ever
+// committed. Nothing may be proposed before.
+func (s *Spool) Leading() <-chan struct{} { return s.leading }
 
 // Watch has touched called after each batch with the endpoints that it changed,
 // once the batch's tickets are complete. It runs on the committing goroutine, so
@@ -109,7 +135,7 @@ func (s *Spool) View(read func(*state.State)) {
 
 // DiskFull reports that the disk is down to the reserve that lets consumers
 // drain and compaction run. Messages must not be proposed meanwhile.
-func (s *Spool) DiskFull() bool { return s.diskFull.Load() }
+func (s *Spool) DiskFull() bool { return s.diskFull.Load() || s.memberFull.Load() }
 
 // Read decodes bodies into the messages that into returns. Their slices point
 // into buf, which is returned for reuse.
@@ -134,7 +160,7 @@ func (s *Spool) Fail(cause error) {
 // Every ticket is then complete.
 func (s *Spool) Done() <-chan struct{} { return s.done }
 
-// Err returns the fault that stopped the spool, once Done is closed.
+// Err returns the fault that stopped the spool, or ErrReopen, once Done is closed.
 func (s *Spool) Err() error { return s.err }
 
 // Close commits what has been proposed, writes a checkpoint and releases the folder.

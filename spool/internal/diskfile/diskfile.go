@@ -59,10 +59,20 @@ type Writer struct {
 
 // NewWriter writes the header of a file of that kind.
 func NewWriter(file vfs.File, kind string) *Writer {
-	w := &Writer{file: file, out: bufio.NewWriterSize(io.NewOffsetWriter(file, 0), 32<<10)}
+	w := NewStream(io.NewOffsetWriter(file, 0), kind)
+	w.file = file
+	return w
+}
+
+// NewStream is NewWriter for a file that is sent elsewhere. It ends with Flush.
+func NewStream(to io.Writer, kind string) *Writer {
+	w := &Writer{out: bufio.NewWriterSize(to, 32<<10)}
 	w.Raw(binary.LittleEndian.AppendUint32([]byte(magic+kind), Version))
 	return w
 }
+
+// Flush passes on what has been written, and returns the first error.
+func (w *Writer) Flush() error { return w.out.Flush() }
 
 // Raw writes bytes that carry their own checksum.
 func (w *Writer) Raw(data []byte) {
@@ -113,6 +123,19 @@ func Replace(fs vfs.FS, name, kind string, fill func(*Writer)) error {
 	}
 	w := NewWriter(file, kind)
 	fill(w)
+	return errors.Join(w.Install(fs, name+TempSuffix, name), file.Close())
+}
+
+// Receive atomically replaces the named file with what a NewStream wrote.
+func Receive(fs vfs.FS, name string, content io.Reader) error {
+	file, err := fs.Create(name + TempSuffix)
+	if err != nil {
+		return err
+	}
+	w := &Writer{file: file, out: bufio.NewWriterSize(io.NewOffsetWriter(file, 0), 256<<10)}
+	if _, err := io.Copy(w.out, content); err != nil {
+		return errors.Join(err, file.Close(), fs.Remove(name+TempSuffix))
+	}
 	return errors.Join(w.Install(fs, name+TempSuffix, name), file.Close())
 }
 

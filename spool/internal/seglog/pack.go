@@ -44,30 +44,50 @@ func (l *Log) writePack(base, end uint64, bodies []Span, check func([]byte) erro
 	if s.file, err = l.fs.Create(temp); err != nil {
 		return nil, err
 	}
-	table := make([]byte, 0, extentBytes*len(bodies))
+	w := diskfile.NewWriter(s.file, packKind)
+	writePackHeader(w, base, end, bodies)
+	s.dataOffset = w.Offset
 	for _, body := range bodies {
-		table = le.AppendUint32(le.AppendUint64(table, body.Address), body.Size)
 		s.addExtent(body)
 	}
-	w := diskfile.NewWriter(s.file, packKind)
-	w.Numbers(base, end)
-	w.Section(table)
-	s.dataOffset = w.Offset
-
-	var buf []byte
-	for some := range slices.Chunk(bodies, 64) {
-		buf, err = l.Read(buf, some, func(_ int, body []byte) error {
-			w.Raw(body)
-			return check(body)
-		})
-		if err != nil {
-			_ = s.file.Close()
-			return nil, fmt.Errorf("compacting: %w", err)
-		}
+	if err := l.writeBodies(w, bodies, check); err != nil {
+		_ = s.file.Close()
+		return nil, fmt.Errorf("compacting: %w", err)
 	}
 	if err := w.Install(l.fs, temp, s.name); err != nil {
 		_ = s.file.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func writePackHeader(w *diskfile.Writer, base, end uint64, bodies []Span) {
+	table := make([]byte, 0, extentBytes*len(bodies))
+	for _, body := range bodies {
+		table = le.AppendUint32(le.AppendUint64(table, body.Address), body.Size)
+	}
+	w.Numbers(base, end)
+	w.Section(table)
+}
+
+// writeBodies reads first and writes after, so that a slow w holds up no one else.
+func (l *Log) writeBodies(w *diskfile.Writer, bodies []Span, check func([]byte) error) (err error) {
+	var (
+		buf  []byte
+		read [][]byte
+	)
+	for some := range slices.Chunk(bodies, 64) {
+		read = read[:0]
+		buf, err = l.Read(buf, some, func(_ int, body []byte) error {
+			read = append(read, body)
+			return check(body)
+		})
+		if err != nil {
+			return err
+		}
+		for _, body := range read {
+			w.Raw(body)
+		}
+	}
+	return nil
 }

@@ -1,0 +1,45 @@
+package group
+
+import (
+	"crypto/ed25519"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+)
+
+// MinSecretLength is the shortest secret. Whoever can connect sees the public key
+// that follows from it, and may try guesses against that at leisure.
+const MinSecretLength = 16
+
+var errOtherSecret = errors.New("it has another cluster secret")
+
+// secure returns the TLS settings for both ends of a link. Every node derives the
+// same key pair from the secret, and trusts only a peer that proves it has that key.
+func secure(secret string) (*tls.Config, error) {
+	if len(secret) < MinSecretLength {
+		return nil, fmt.Errorf("the cluster secret must have at least %d characters", MinSecretLength)
+	}
+	seed, err := pbkdf2.Key(sha256.New, secret, []byte("sluice group link"), 100_000, ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	key := ed25519.NewKeyFromSeed(seed)
+	public, template := key.Public().(ed25519.PublicKey), &x509.Certificate{}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, NextProtos: []string{protocolName},
+		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
+		ClientAuth:   tls.RequireAnyClientCert, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
+		InsecureSkipVerify: true, // the key is checked, in place of a chain and a name
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
+				return errOtherSecret
+			}
+			return nil
+		},
+	}, err
+}
