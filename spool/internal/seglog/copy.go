@@ -141,7 +141,7 @@ func Adopt(fs vfs.FS, from, to uint64) error {
 	return errors.Join(l.roll(), l.Close())
 }
 
-// Owns reports whether a file belongs to a log.
-func Owns(name string) bool {
+// HasData reports whether a file is a finished one of a log.
+func HasData(name string) bool {
 	return slices.Contains([]string{logSuffix, packSuffix, spareSuffix, partSuffix}, path.Ext(name))
 }
