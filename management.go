@@ -1,7 +1,10 @@
 package sluice
 
 import (
+	"crypto/pbkdf2"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"errors"
 	"io/fs"
 	"os"
@@ -23,7 +26,7 @@ func (b *Broker) startManagement() error {
 	if password == "" {
 		var err error
 		passwordFile = filepath.Join(b.opts.DataDir, adminPasswordFile)
-		if password, err = storedPassword(passwordFile); err != nil {
+		if password, err = storedPassword(passwordFile, b.newPassword); err != nil {
 			return err
 		}
 	}
@@ -52,9 +55,18 @@ func freeDiskGauge(dataDir string) admin.Gauge {
 	}}
 }
 
+// newPassword follows from a group's secret, so that one password opens every node.
+func (b *Broker) newPassword() (string, error) {
+	if b.opts.Group == nil {
+		return rand.Text(), nil
+	}
+	key, err := pbkdf2.Key(sha256.New, b.opts.Group.Secret, []byte("sluice admin password"), 100_000, 15)
+	return base32.StdEncoding.EncodeToString(key), err
+}
+
 // storedPassword reads the password from its file, or generates one into it if
 // the file is missing or empty.
-func storedPassword(path string) (string, error) {
+func storedPassword(path string, generate func() (string, error)) (string, error) {
 	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -63,6 +75,9 @@ func storedPassword(path string) (string, error) {
 	if password := strings.Trim(string(content), "\ufeff\r\n\t \x00"); password != "" {
 		return password, nil
 	}
-	password := rand.Text()
+	password, err := generate()
+	if err != nil {
+		return "", err
+	}
 	return password, os.WriteFile(path, []byte(password+"\n"), 0o600)
 }

@@ -33,6 +33,9 @@ const (
 	Management    Service = "management"
 )
 
+// GroupLinks is the Service of a PortError about GroupOptions.Port.
+const GroupLinks Service = "the group's links"
+
 // The same services within TLS. They listen only if Options has a certificate.
 const (
 	SMFTLS           Service = "SMF over TLS"
@@ -98,7 +101,7 @@ type Options struct {
 	// a loopback address.
 	AllowAnonymous bool
 	// AdminPassword is that of the management user "admin". If it is empty, one
-	// is generated into the file admin-password in DataDir.
+	// is generated into the file admin-password in DataDir: in a group, the same on each node.
 	AdminPassword string
 	// OutboundAllow and OutboundDeny say which addresses webhooks, token endpoints and
 	// key sets may have. The longest prefix decides. Link-local addresses are denied
@@ -110,6 +113,8 @@ type Options struct {
 	// MemoryLimit is how many bytes the broker may use, which sizes its buffers: see
 	// Memory. The Go runtime's own limit is left to the program.
 	MemoryLimit int64
+	// Group, if set, makes the broker one node of a high-availability group.
+	Group *GroupOptions
 	// Log receives the broker's log.
 	Log zerolog.Logger
 }

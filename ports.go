@@ -71,7 +71,10 @@ func (b *Broker) serveShared(service Service, server sharedServer, wantsCertific
 	if err != nil {
 		return &PortError{service, err}
 	}
-	b.shared[service] = netip.AddrPortFrom(b.opts.Listen, number)
+	address := netip.AddrPortFrom(b.opts.Listen, number)
+	b.portsMu.Lock()
+	b.shared[service] = address
+	b.portsMu.Unlock()
 
 	ctx, stop := context.WithCancelCause(context.Background())
 	stopped := make(chan struct{})
@@ -83,6 +86,6 @@ func (b *Broker) serveShared(service Service, server sharedServer, wantsCertific
 		stop(core.ShuttingDown)
 		<-stopped
 	})
-	log.Info().Str("service", string(service)).Stringer("address", b.shared[service]).Msg("listening")
+	log.Info().Str("service", string(service)).Stringer("address", address).Msg("listening")
 	return nil
 }

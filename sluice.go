@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"sluice/core/budget"
@@ -22,6 +23,7 @@ import (
 	"sluice/protocols/rest/webhook"
 	"sluice/router"
 	"sluice/spool"
+	"sluice/spool/group"
 	"sluice/spool/state"
 	"sluice/spool/vfs"
 	"sluice/translate"
@@ -43,6 +45,10 @@ type Broker struct {
 	transport  protocols.Transport
 	buffers    *budget.Pool
 	management admin.Server
+	// node is nil for a single broker.
+	node *group.Node
+
+	portsMu sync.Mutex
 	// shared has the open ports that belong to no VPN.
 	shared    map[Service]netip.AddrPort
 	listeners *protocols.Listeners
@@ -56,7 +62,8 @@ type Broker struct {
 }
 
 // Start recovers the data folder, opens the ports and returns a broker that is
-// serving. On first boot it creates the message VPN "default".
+// serving. On first boot it creates the message VPN "default". A node of a group
+// returns without waiting for the others, and serves whenever it leads.
 func Start(opts Options) (*Broker, error) {
 	opts.DataDir = cmp.Or(opts.DataDir, DefaultDataDir)
 	opts.Listen = cmp.Or(opts.Listen.Unmap(), netip.AddrFrom4([4]byte{127, 0, 0, 1}))
@@ -71,19 +78,12 @@ func Start(opts Options) (*Broker, error) {
 	memory := opts.Memory()
 	b.buffers = budget.NewPool(memory)
 	b.transport.LimitLogins(memory, b.buffers)
-	store, err := b.openSpool()
-	if err == nil {
-		err = b.serve(store)
-	}
+	run, err := b.start()
 	if err != nil {
-		return nil, errors.Join(err, b.stop())
+		return nil, errors.Join(err, b.undoTo(0))
 	}
 	go func() {
-		select {
-		case <-b.stopping:
-		case <-store.Done():
-		}
-		b.err = b.stop()
+		b.err = errors.Join(run(), b.undoTo(0))
 		close(b.done)
 	}()
 	return b, nil
@@ -96,28 +96,46 @@ func (b *Broker) onStop(undo func()) {
 	})
 }
 
-func (b *Broker) stop() (err error) {
-	for i := len(b.undo) - 1; i >= 0; i-- {
-		err = errors.Join(err, b.undo[i]())
+// undoTo stops all but the first so many parts.
+func (b *Broker) undoTo(kept int) (err error) {
+	for _, undo := range slices.Backward(b.undo[kept:]) {
+		err = errors.Join(err, undo())
 	}
+	b.undo = slices.Delete(b.undo, kept, len(b.undo))
 	return err
 }
 
-// openSpool starts management first, so that /healthz answers during recovery.
-func (b *Broker) openSpool() (*spool.Spool, error) {
+// start opens management first, so that /healthz answers during recovery. run
+// returns when it is time to stop.
+func (b *Broker) start() (run func() error, _ error) {
 	folder, err := vfs.Dir(b.opts.DataDir)
-	var store *spool.Spool
-	if err == nil {
-		store, err = spool.Open(spool.Options{FS: vfs.WithReserve(folder), Log: b.opts.Log, Claimed: b.startManagement})
+	if err != nil {
+		return nil, b.aboutFolder(err)
 	}
-	if _, aboutPort := errors.AsType[*PortError](err); aboutPort {
-		return nil, err
-	} else if err != nil {
-		return nil, fmt.Errorf("data folder %s: %w", b.opts.DataDir, markDiskFull(err))
+	storage := spool.Options{FS: vfs.WithReserve(folder), Log: b.opts.Log, Claimed: b.startManagement}
+	if b.opts.Group != nil {
+		return b.takeTurns, b.joinGroup(storage)
+	}
+	store, err := spool.Open(storage)
+	if err != nil {
+		return nil, b.aboutFolder(err)
 	}
 	b.undo = append(b.undo, func() error { return markDiskFull(store.Close()) })
 	b.makePrivate()
-	return store, nil
+	return func() error {
+		select {
+		case <-b.stopping:
+		case <-store.Done():
+		}
+		return nil
+	}, b.serve(store)
+}
+
+func (b *Broker) aboutFolder(err error) error {
+	if _, aboutPort := errors.AsType[*PortError](err); aboutPort {
+		return err
+	}
+	return fmt.Errorf("data folder %s: %w", b.opts.DataDir, markDiskFull(err))
 }
 
 func (b *Broker) serve(store *spool.Spool) error {
@@ -131,7 +149,9 @@ func (b *Broker) serve(store *spool.Spool) error {
 	}
 	b.onStop(r.Close)
 
+	b.portsMu.Lock()
 	b.listeners = protocols.NewListeners(b.opts.Listen, b.vpnServers(r), log)
+	b.portsMu.Unlock()
 	b.onStop(b.listeners.Close)
 
 	var firstBoot bool
@@ -158,10 +178,12 @@ func (b *Broker) serve(store *spool.Spool) error {
 // Address returns where a shared service, or one of the VPN "default", listens.
 // The result is not valid if it is off.
 func (b *Broker) Address(service Service) netip.AddrPort {
-	if services[service].ofVPN == nil {
-		return b.shared[service]
+	b.portsMu.Lock()
+	address, listeners := b.shared[service], b.listeners
+	b.portsMu.Unlock()
+	if ofVPN := services[service].ofVPN; ofVPN != nil && listeners != nil {
+		address, _ = listeners.Address(config.DefaultName, ofVPN)
 	}
-	address, _ := b.listeners.Address(config.DefaultName, services[service].ofVPN)
 	return address
 }
 

@@ -74,6 +74,9 @@ func (s *Spool) dropTemporary() error {
 			}
 		}
 	}
+	if edit.Root() == s.state.Config {
+		return nil
+	}
 	var records state.Batch
 	records.Add(&state.Configure{Changes: edit.Encode()})
 	return s.state.Apply(s.applied.address, records.Bytes(), &state.Effects{})

@@ -7,7 +7,10 @@ import (
 	"sluice/spool/internal/seglog"
 )
 
-var errStaleVote = errors.New("the file " + voteFile + " is missing or older than the log")
+var (
+	errStaleVote    = errors.New("the file " + voteFile + " is missing or older than the log")
+	errHalfRestored = errors.New("a restore into it was interrupted; run the restore again")
+)
 
 // recover reads the folder back and starts Raft. A single broker wins its election here.
 func (s *Spool) recover() error {
@@ -61,7 +64,7 @@ func (s *Spool) recover() error {
 func (s *Spool) refuseHalfRestored() error {
 	parts, err := seglog.Parts(s.opts.FS)
 	if decided, _ := readNumbers(s.opts.FS, installFile, installKind); len(parts) > 0 && !decided {
-		return errors.New("a restore into it was interrupted; run the restore again")
+		return errHalfRestored
 	}
 	return err
 }

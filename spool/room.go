@@ -1,8 +1,9 @@
 package spool
 
 import (
+	"strings"
+
 	"sluice/spool/internal/diskfile"
-	"sluice/spool/internal/seglog"
 	"sluice/spool/vfs"
 )
 
@@ -26,10 +27,6 @@ func (s *Spool) room() (free, reserve int64, err error) {
 
 // Owns reports whether a file of that name in the folder is the spool's.
 func Owns(name string) bool {
-	for _, own := range []string{checkpointFile, voteFile} {
-		if name == own || name == own+diskfile.TempSuffix {
-			return true
-		}
-	}
-	return seglog.Owns(name)
+	name = strings.TrimSuffix(name, diskfile.TempSuffix)
+	return name == identityFile || isData(name)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice"
+	"sluice/spool"
 )
 
 // portFlags are in the order in which help shows them.
@@ -41,6 +42,7 @@ var portFlags = []struct {
 func newServeCommand() *cobra.Command {
 	opts := sluice.Options{Ports: map[sluice.Service]sluice.Port{}}
 	var logLevel, logFormat string
+	var group groupFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the broker",
@@ -58,6 +60,9 @@ that, is generated into the file admin-password in the data folder.`,
 				return err
 			}
 			opts.AdminPassword = os.Getenv("SLUICE_ADMIN_PASSWORD")
+			if opts.Group, err = group.options(); err != nil {
+				return err
+			}
 			return serve(cmd.Context(), opts)
 		},
 	}
@@ -77,6 +82,7 @@ that, is generated into the file admin-password in the data folder.`,
 	f.Var(networksFlag{&opts.OutboundDeny}, "outbound-deny", "networks that they may not reach, such as 10.0.0.0/8,127.0.0.0/8")
 	f.Var(secondsFlag{&opts.MQTTKeepAlive}, "mqtt-keep-alive", "longest keep-alive of an MQTT 5 client, such as 60 or 2m; 0 leaves it to the client")
 	f.Var(sizeFlag{&opts.MemoryLimit}, "memory-limit", "memory that the broker may use, such as 256MiB or 4GiB; by default the container's or the machine's")
+	group.add(f)
 	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&logFormat, "log-format", "text", "text or json")
 	return cmd
@@ -107,9 +113,15 @@ func serve(ctx context.Context, opts sluice.Options) error {
 }
 
 func withPortAdvice(err error) error {
+	if errors.Is(err, spool.ErrInGroup) {
+		return fmt.Errorf("%w\nStart it with --ha-peers, as before", err)
+	}
 	if taken, ok := errors.AsType[*sluice.PortError](err); ok {
 		if errors.Is(err, syscall.EADDRNOTAVAIL) {
 			return fmt.Errorf("%w\n--listen must be one of this machine's addresses", err)
+		}
+		if taken.Service == sluice.GroupLinks {
+			return fmt.Errorf("%w\nChoose another port with --ha-port", err)
 		}
 		for _, port := range portFlags {
 			if port.service == taken.Service {

@@ -140,8 +140,3 @@ func Adopt(fs vfs.FS, from, to uint64) error {
 	l := &Log{fs: fs, next: to}
 	return errors.Join(l.roll(), l.Close())
 }
-
-// HasData reports whether a file is a finished one of a log.
-func HasData(name string) bool {
-	return slices.Contains([]string{logSuffix, packSuffix, spareSuffix, partSuffix}, path.Ext(name))
-}

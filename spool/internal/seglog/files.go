@@ -18,8 +18,10 @@ func parseName(name string) (base uint64, suffix string, ok bool) {
 
 // Owns reports whether the log gives its files such names, finished or not.
 func Owns(name string) bool {
-	_, _, ok := parseName(strings.TrimSuffix(name, diskfile.TempSuffix))
-	return ok
+	name = strings.TrimSuffix(name, diskfile.TempSuffix)
+	_, _, ok := parseName(name)
+	_, part := baseOf(name, partSuffix)
+	return ok || part
 }
 
 // SpareBytes returns how much can be appended into dead segments' files.
