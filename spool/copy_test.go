@@ -42,7 +42,7 @@ func TestABackupKeepsWhatIsConsumedWhileItIsWritten(t *testing.T) {
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(s.Backup(w)) }()
 	first := make([]byte, 1)
-	_, err := r.Read(first)
+	_, err := io.ReadFull(r, first)
 	check(t, err)
 	for _, n := range want {
 		commit(t, s, removal(queueA, n))
