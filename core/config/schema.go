@@ -222,6 +222,9 @@ func (a *Attribute) parse(given any) (any, error) {
 // parseOver is parse for a value that replaces old. Setting the same password
 // again keeps its hash, and so disconnects nobody.
 func (a *Attribute) parseOver(old, given any) (any, error) {
+	if hash, isHash := given.(Hash); isHash {
+		return string(hash), a.checkHash(hash)
+	}
 	if stored, _ := old.(string); a.same != nil && stored != "" {
 		plain := Attribute{Name: a.Name, Default: "", Max: a.Max}
 		if text, err := plain.parse(given); err == nil && a.same(stored, text.(string)) {

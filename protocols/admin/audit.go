@@ -21,8 +21,8 @@ type exchange struct {
 // maxAuditedPath is above the longest path that names an object.
 const maxAuditedPath = 16 << 10
 
-// audit logs a request for a change, granted or not, whatever the log's level.
-func (s *Server) audit(x *exchange, refused error) {
+// auditEvent starts a line about a request, which is logged whatever the log's level.
+func (s *Server) auditEvent(x *exchange) *zerolog.Event {
 	path := rawPath(x.request.URL)
 	if x.path != nil { // a POST's path lacks the name
 		path = configAPI.base() + "/" + formatPath(x.path)
@@ -31,8 +31,13 @@ func (s *Server) audit(x *exchange, refused error) {
 	if s.Log.GetLevel() == zerolog.Disabled {
 		log = s.Log
 	}
-	event := log.Info().Bool("audit", true).Str("user", x.user.name).Str("remote", x.request.RemoteAddr).
+	return log.Info().Bool("audit", true).Str("user", x.user.name).Str("remote", x.request.RemoteAddr).
 		Str("method", x.request.Method).Str("path", path[:min(len(path), maxAuditedPath)])
+}
+
+// audit logs a request for a change, granted or not.
+func (s *Server) audit(x *exchange, refused error) {
+	event := s.auditEvent(x)
 	if refused != nil { // not its description, which may quote the request
 		event.Str("status", refusalOf(refused).Status).Msg("refused a change")
 		return

@@ -80,6 +80,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(api.base()+"/spec", s.semp(api.serveSpec))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
+	mux.HandleFunc(DeclarationPath, s.serveDeclaration)
 	mux.NotFound(s.semp(func(*exchange) (*response, error) {
 		return nil, invalidPath.with("there is no such path; try %s/%s", configAPI.base(), config.VPN.Collection)
 	}))
