@@ -32,10 +32,13 @@ func appendJSON(b []byte, m *driver.Message) []byte {
 	} else {
 		object = appendMember(object, "payload", string(m.Body))
 	}
+	return AppendHarmlessJSON(b, append(object, '}'))
+}
 
-	// JSON itself lets DEL, the C1 controls and marks that reorder text stand unescaped.
-	for _, r := range string(object) {
-		if !isHidden(r) {
+// AppendHarmlessJSON escapes what JSON itself lets stand: DEL, the C1 controls and marks that reorder text.
+func AppendHarmlessJSON(b, encoded []byte) []byte {
+	for _, r := range string(encoded) {
+		if r == '\n' || !isHidden(r) {
 			b = utf8.AppendRune(b, r)
 			continue
 		}
@@ -43,7 +46,7 @@ func appendJSON(b []byte, m *driver.Message) []byte {
 			b = fmt.Appendf(b, `\u%04x`, unit)
 		}
 	}
-	return append(b, '}')
+	return b
 }
 
 // appendMember writes text that is not UTF-8 in Base64, under a name that says so.

@@ -73,19 +73,19 @@ func (o *Output) render(m *driver.Message) (b []byte) {
 	case JSON:
 		b = appendJSON(b, m)
 	case Payload:
-		b = append(b, readable(string(m.Body))...)
+		b = append(b, Readable(string(m.Body))...)
 	default:
 		if m.Destination.Name != "" { // A reply over REST has none.
-			b = append(append(b, readable(address(m.Destination))...), ' ')
+			b = append(append(b, Readable(address(m.Destination))...), ' ')
 		}
-		b = append(b, readable(string(m.Body))...)
+		b = append(b, Readable(string(m.Body))...)
 	}
 	if o.Format == Verbose {
 		for _, f := range fields(m) {
-			b = fmt.Appendf(b, "\n  %s: %s", f.name, readable(fmt.Sprint(f.value)))
+			b = fmt.Appendf(b, "\n  %s: %s", f.name, Readable(fmt.Sprint(f.value)))
 		}
 		for _, p := range m.Properties {
-			b = fmt.Appendf(b, "\n  property %s: %s", readable(p.Name), readableValue(p.Value))
+			b = fmt.Appendf(b, "\n  property %s: %s", Readable(p.Name), readableValue(p.Value))
 		}
 	}
 	if o.NoNewline {
@@ -102,9 +102,9 @@ func address(d core.Destination) string {
 	return d.Name
 }
 
-// readable returns text as it is if it is plainly visible, and otherwise quoted,
+// Readable returns text as it is if it is plainly visible, and otherwise quoted,
 // with Go's escapes.
-func readable(text string) string {
+func Readable(text string) string {
 	if text == "" || text[0] == '"' || !utf8.ValidString(text) || strings.ContainsFunc(text, isHidden) {
 		return strconv.QuoteToGraphic(text)
 	}
@@ -116,11 +116,11 @@ func isHidden(r rune) bool { return !strconv.IsGraphic(r) }
 func readableValue(value any) string {
 	switch v := value.(type) {
 	case string:
-		return readable(v)
+		return Readable(v)
 	case nil:
 		return "null"
 	case []byte:
-		return readable(string(v)) + " (bytes)"
+		return Readable(string(v)) + " (bytes)"
 	case float32:
 		return fmt.Sprint(v, " (float)")
 	case float64:
