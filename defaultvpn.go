@@ -11,15 +11,9 @@ import (
 
 var defaultVPN = config.At(config.VPN, config.DefaultName)
 
-// prepareDefaultVPN creates the VPN on first boot, applies the ports in the
-// options, and opens its ports: unlike another VPN's, they must be free for the
-// broker to start.
-func (b *Broker) prepareDefaultVPN(edit *config.Edit, firstBoot bool) error {
-	if firstBoot {
-		if err := createDefaultVPN(edit); err != nil {
-			return err
-		}
-	}
+// setDefaultPorts applies the ports in the options to the VPN, and opens its ports:
+// unlike another VPN's, they must be free for the broker to start.
+func (b *Broker) setDefaultPorts(edit *config.Edit, firstBoot bool) error {
 	vpn := edit.Root().Child(config.VPN, config.DefaultName)
 	if vpn == nil { // the operator has deleted it
 		return nil
@@ -28,12 +22,15 @@ func (b *Broker) prepareDefaultVPN(edit *config.Edit, firstBoot bool) error {
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		service := services[name].ofVPN
 		port, chosen := b.opts.port(name)
-		switch {
-		case service == nil:
+		if service == nil {
 			continue
-		case firstBoot && !chosen && !b.opts.canServe(name) && slices.Contains(slices.Collect(maps.Values(b.opts.Ports)), port):
+		}
+		switch byDefault := firstBoot && !chosen && !b.declaresPort(service); {
+		case byDefault && !b.opts.canServe(name) && slices.Contains(slices.Collect(maps.Values(b.opts.Ports)), port):
 			port = PortOff // a default that is not in use gives way
-		case chosen || firstBoot:
+		case byDefault && assigned(edit.Root(), port):
+			port = PortOff // and so does any, to the file
+		case chosen || byDefault:
 		case service.Enabled.Of(vpn):
 			port = Port(service.Port.Of(vpn))
 		default:

@@ -20,6 +20,7 @@ import (
 	"sluice/internal/dial"
 	"sluice/protocols"
 	"sluice/protocols/admin"
+	"sluice/protocols/admin/configfile"
 	"sluice/protocols/rest/webhook"
 	"sluice/router"
 	"sluice/spool"
@@ -42,6 +43,7 @@ func (e *PortError) Unwrap() error { return e.Err }
 // own folder and ports.
 type Broker struct {
 	opts       Options
+	declared   *configfile.File
 	transport  protocols.Transport
 	buffers    *budget.Pool
 	management admin.Server
@@ -75,6 +77,9 @@ func Start(opts Options) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{opts: opts, transport: transport, shared: map[Service]netip.AddrPort{}, stopping: make(chan struct{}), done: make(chan struct{})}
+	if b.declared, err = opts.readConfigFile(); err != nil {
+		return nil, err
+	}
 	memory := opts.Memory()
 	b.buffers = budget.NewPool(memory)
 	b.transport.LimitLogins(memory, b.buffers)
@@ -156,7 +161,7 @@ func (b *Broker) serve(store *spool.Spool) error {
 
 	var firstBoot bool
 	store.View(func(s *state.State) { firstBoot = s.Blank() })
-	if err := r.Configure(func(edit *config.Edit) error { return b.prepareDefaultVPN(edit, firstBoot) }); err != nil {
+	if err := b.configureAtStart(r, firstBoot); err != nil {
 		return err
 	}
 	if err := b.serveSMF(r); err != nil {

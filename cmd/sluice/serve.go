@@ -69,6 +69,7 @@ that, is generated into the file admin-password in the data folder.`,
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVar(&opts.DataDir, "data", sluice.DefaultDataDir, "`folder` for messages and configuration")
+	f.StringVar(&opts.ConfigFile, "config", "", "YAML `file` of VPNs, users, queues and webhooks, applied at each start")
 	f.Var(addressFlag{&opts.Listen}, "listen", "address of every listener")
 	for _, port := range portFlags {
 		f.Var(portFlag{opts.Ports, port.service}, port.name, "port for "+string(port.service))

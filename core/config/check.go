@@ -44,7 +44,7 @@ func (a *Attribute) checkHash(hash Hash) error {
 	)
 	_, _ = fmt.Sscanf(string(hash), passwordLayout, &cost.passes, &cost.memoryKiB, &salt, &key) // what it fails to read is missing below
 	whole := string(hash) == fmt.Sprintf(passwordLayout, cost.passes, cost.memoryKiB, salt, key) && len(key) == 32 && len(salt) <= 64
-	if hash != "" && (!whole || cost.passes == 0 || cost.passes > currentCost.passes || cost.memoryKiB > currentCost.memoryKiB) {
+	if hash != "" && (!whole || cost.passes == 0 || cost.passes > currentPasses || cost.memoryKiB > currentMemoryKiB) {
 		return errorf(Invalid, "%s: the hash is not one that Sluice has exported", a.Name)
 	}
 	return nil

@@ -13,7 +13,7 @@ const passwordLayout = "argon2id %d %d %s %x"
 
 type passwordCost struct{ passes, memoryKiB uint32 }
 
-var currentCost = passwordCost{passes: 2, memoryKiB: 19 << 10}
+const currentPasses, currentMemoryKiB = 2, 19 << 10
 
 func (k *Kind) password(doc string) Setting[string] {
 	return define[string](k, Attribute{Name: "password", Default: "", Max: 128, WriteOnly: true, Doc: doc, store: hashPassword, same: PasswordMatches})
@@ -24,7 +24,7 @@ func hashPassword(password string) (string, error) {
 	if password == "" {
 		return "", nil
 	}
-	return derivePassword(password, rand.Text(), currentCost), nil
+	return derivePassword(password, rand.Text(), passwordCost{currentPasses, currentMemoryKiB}), nil
 }
 
 func derivePassword(password, salt string, cost passwordCost) string {

@@ -1,0 +1,56 @@
+package sluice
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"sluice/core/config"
+	"sluice/core/declare"
+	"sluice/protocols/admin/configfile"
+	"sluice/router"
+)
+
+// readConfigFile returns an empty file if the options name none.
+func (o *Options) readConfigFile() (*configfile.File, error) {
+	if o.ConfigFile == "" {
+		return &configfile.File{}, nil
+	}
+	return configfile.Load(o.ConfigFile)
+}
+
+// configureAtStart stores, as one change, what the first boot, the file and the options' ports call for.
+func (b *Broker) configureAtStart(r *router.Router, firstBoot bool) error {
+	before := r.Config()
+	err := r.Configure(func(edit *config.Edit) error {
+		if firstBoot {
+			if err := createDefaultVPN(edit); err != nil {
+				return err
+			}
+		}
+		if err := b.declared.Apply(edit); err != nil {
+			return err
+		}
+		return b.setDefaultPorts(edit, firstBoot)
+	})
+	if refused, ok := errors.AsType[*declare.Error](err); ok {
+		return fmt.Errorf("%s: %w", b.declared.Place(refused.Index), err)
+	} else if err == nil && b.opts.ConfigFile != "" {
+		b.opts.Log.Info().Str("file", b.opts.ConfigFile).Int("changed", len(declare.Diff(before, r.Config()))).Msg("applied the configuration file")
+	}
+	return err
+}
+
+// declaresPort reports whether the file settles one of the default VPN's ports.
+func (b *Broker) declaresPort(service *config.Service) bool {
+	return slices.ContainsFunc(b.declared.Objects, func(o declare.Object) bool {
+		return slices.Equal(config.Path(o.Path), defaultVPN) && (o.Attributes[service.Port.Name] != nil || o.Attributes[service.Enabled.Name] != nil)
+	})
+}
+
+// assigned reports whether any VPN has the port.
+func assigned(root *config.Object, port Port) bool {
+	return slices.ContainsFunc(root.Children(config.VPN), func(vpn *config.Object) bool {
+		return slices.ContainsFunc(config.Services, func(service *config.Service) bool { return Port(service.Port.Of(vpn)) == port })
+	})
+}
