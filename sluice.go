@@ -175,7 +175,7 @@ func (b *Broker) serve(store *spool.Spool) error {
 	b.onStop(webhooks.Close)
 
 	b.warnIfClosed(r.Config())
-	b.management.SetBroker(&admin.Broker{Router: r, Listeners: b.listeners, DeliveryStatus: webhooks.Status})
+	b.management.SetBroker(&admin.Broker{Router: r, Listeners: b.listeners, DeliveryStatus: webhooks.Status, Backup: store.Backup})
 	b.onStop(func() { b.management.SetBroker(nil) })
 	return nil
 }

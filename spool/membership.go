@@ -103,8 +103,11 @@ func (s *Spool) change(next Roster, kind raftpb.ConfChangeType, id uint64) error
 func (s *Spool) tendMembers() {
 	progress, full := s.progress(), false
 	for at, m := range s.roster.Members {
+		if m.ID == s.self.id {
+			continue
+		}
 		heard, ok := s.opts.Peers.Heard(m.Address)
-		if !ok || m.ID == s.self.id {
+		if !ok {
 			continue
 		}
 		full = full || m.Votes && heard.ID == m.ID && heard.DiskFull
@@ -141,8 +144,11 @@ func (s *Spool) keepsUp(p tracker.Progress) bool {
 func (s *Spool) ready() func(Member) bool {
 	progress := s.progress()
 	return func(m Member) bool {
+		if m.ID == s.self.id {
+			return true
+		}
 		heard, ok := s.opts.Peers.Heard(m.Address)
-		return m.Votes && (m.ID == s.self.id || ok && heard.ID == m.ID && s.keepsUp(progress[m.ID]))
+		return m.Votes && ok && heard.ID == m.ID && s.keepsUp(progress[m.ID])
 	}
 }
 

@@ -37,6 +37,7 @@ given too.`,
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand())
+	root.AddCommand(newBackupCommand(), newRestoreCommand())
 	return root
 }
 

@@ -11,6 +11,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -38,6 +39,8 @@ type Broker struct {
 	Listeners *protocols.Listeners
 	// DeliveryStatus returns the monitor attributes of a delivery point or one of its parts.
 	DeliveryStatus func(config.Path) map[string]any
+	// Backup writes a consistent copy of the spool.
+	Backup func(io.Writer) error
 
 	baselines baselines
 }
@@ -81,6 +84,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
 	mux.HandleFunc(DeclarationPath, s.serveDeclaration)
+	mux.Handle("/backup", s.semp(backup))
 	mux.NotFound(s.semp(func(*exchange) (*response, error) {
 		return nil, invalidPath.with("there is no such path; try %s/%s", configAPI.base(), config.VPN.Collection)
 	}))

@@ -31,7 +31,6 @@ func (n *Node) lookAround() error {
 	if found == nil {
 		return nil
 	}
-	n.log.Info().Strs("members", n.opts.Seeds).Msg("founding the group")
 	return n.refound(found)
 }
 
