@@ -84,7 +84,8 @@ func (b *Broker) warnIfClosed(root *config.Object) {
 		return config.UsernameEnabled.Of(user) && config.UsernamePassword.Of(user) != ""
 	}
 	for _, vpn := range root.Children(config.VPN) {
-		if config.VPNAuthType.Of(vpn) != "none" && !slices.ContainsFunc(vpn.Children(config.ClientUsername), canLogIn) {
+		needsPassword := config.VPNAuthType.Of(vpn) != "none" && !config.VPNCert.Of(vpn) && !config.VPNOAuth.Of(vpn)
+		if needsPassword && !slices.ContainsFunc(vpn.Children(config.ClientUsername), canLogIn) {
 			b.opts.Log.Warn().Str("vpn", vpn.Name).Msg("no client can connect, as this is not a loopback address: " +
 				"add a client username with a password, or start with --allow-anonymous")
 		}

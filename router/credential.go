@@ -19,6 +19,8 @@ var (
 	errOAuthDisabled       = core.BadCredentials.With("the message VPN has OAuth authentication disabled")
 )
 
+var errNameUnproved = core.NotAuthorized.With("the message VPN no longer takes a client's word for its name")
+
 // verifiers are a VPN's settings, with what they say about certificates and tokens.
 type verifiers struct {
 	settings *config.Object
@@ -90,7 +92,7 @@ func (v *vpn) authenticateBasic(settings *config.Object, login *Login) (p proof,
 		return p, ErrBasicDisabled
 	case !config.UsernameEnabled.Of(p.user):
 		return p, core.BadCredentials
-	case c.unchecked, c.stored == "" && v.router.opts.AllowAnonymous:
+	case c.unchecked, c.stored == "" && v.router.opts.AllowAnonymous && !needsProof(settings, p.user):
 		return p, nil
 	}
 	return p, v.passwords.check(v.router, p.user.Name, c.stored, login.Password)
@@ -98,6 +100,12 @@ func (v *vpn) authenticateBasic(settings *config.Object, login *Login) (p proof,
 
 func provesNames(settings *config.Object) bool {
 	return config.VPNCert.Of(settings) || config.VPNOAuth.Of(settings)
+}
+
+// needsProof reports whether a username is one that a certificate or token could
+// stand for. Having no password then does not open it to anonymous clients.
+func needsProof(settings, user *config.Object) bool {
+	return provesNames(settings) && user.Name != config.DefaultName
 }
 
 type passwordCredential struct {
@@ -112,12 +120,14 @@ func (c passwordCredential) withdrawn(now *verifiers, user *config.Object, _ tim
 	case !config.VPNBasic.Of(now.settings):
 		return ErrBasicDisabled
 	case c.claimed && provesNames(now.settings):
-		return core.NotAuthorized.With("the message VPN no longer takes a client's word for its name")
+		return errNameUnproved
 	case config.VPNAuthType.Of(now.settings) == "none":
 	case c.stored != config.UsernamePassword.Of(user):
 		return core.NotAuthorized.With("the password was changed")
 	case c.unchecked:
 		return core.NotAuthorized.With("the message VPN now checks passwords")
+	case c.stored == "" && needsProof(now.settings, user):
+		return errNameUnproved
 	}
 	return nil
 }

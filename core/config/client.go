@@ -4,7 +4,7 @@ package config
 var (
 	UsernameEnabled  = ClientUsername.flag("enabled", false, "Whether the username may log in. Disabling disconnects its clients.")
 	UsernamePassword = ClientUsername.password(
-		"Stored as a salted hash. Changing it disconnects those who used it. Without one, the username is admitted only where anonymous clients are.")
+		"Stored as a salted hash. Changing it disconnects those who used it. Without one, the username needs a certificate or token, except [where anonymous clients are admitted](security.md#first-boot).")
 	UsernameProfile       = ClientUsername.reference("clientProfileName", DefaultName, 32, "The client profile that applies.")
 	UsernameACL           = ClientUsername.reference("aclProfileName", DefaultName, 32, "The ACL profile that applies.")
 	UsernameOwnsEndpoints = ClientUsername.flag("guaranteedEndpointPermissionOverrideEnabled", false,
