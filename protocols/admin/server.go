@@ -63,9 +63,10 @@ func (s *Server) SetBroker(b *Broker) { s.broker.Store(b) }
 
 // Serve serves on ln until ctx ends.
 func (s *Server) Serve(ctx context.Context, ln net.Listener) {
-	handler := wire.GuardOrigins(ctx, s.routes(), func(w http.ResponseWriter, r *http.Request, why error) {
+	refuse := func(w http.ResponseWriter, r *http.Request, why error) {
 		(&response{Meta: meta{Error: forbidden.with("%v", why)}}).write(w, r)
-	})
+	}
+	handler := wire.GuardOrigins(ctx, wire.GuardHost(ctx, s.routes(), refuse), refuse)
 	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: handler, ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
 }
 

@@ -57,13 +57,41 @@ func GuardOrigins(ctx context.Context, next http.Handler, refuse func(http.Respo
 func checkOwnOrigin(r *http.Request, origin string) error {
 	page, err := url.Parse(origin)
 	switch site := r.Header.Get("Sec-Fetch-Site"); {
+	case origin == "" && followsLink(r):
 	case site == "cross-site" || site == "same-site" || origin != "" && (err != nil || !strings.EqualFold(page.Host, r.Host)):
 		return core.NotAuthorized.With("a page from another origin may not use this port; see --allow-origin")
 	case origin != "" && !isOwnName(page.Hostname()) && mayBeRebound(r):
-		return core.NotAuthorized.With("a page from another origin could have this host name; see --allow-origin")
+		return errRebound
 	}
 	return nil
 }
+
+// followsLink reports whether a request opens the front page in a window of its
+// own, which the page with the link can neither read nor cover.
+func followsLink(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document"
+}
+
+// GuardHost is for a listener that has something to GET, as a page sends no Origin
+// with that. Over loopback, which is what rebinding is for, it admits only the
+// host names that are the broker's own or an allowed origin's.
+func GuardHost(ctx context.Context, next http.Handler, refuse func(http.ResponseWriter, *http.Request, error)) http.Handler {
+	allowed, _ := ctx.Value(originsKey{}).([]string)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		hasHost := func(origin string) bool {
+			u, err := url.Parse(origin)
+			return origin == AnyOrigin || err == nil && strings.EqualFold(u.Hostname(), host)
+		}
+		if r.TLS != nil || !overLoopback(r) || host == "" || isOwnName(host) || slices.ContainsFunc(allowed, hasHost) {
+			next.ServeHTTP(w, r)
+		} else {
+			refuse(w, r, errRebound)
+		}
+	})
+}
+
+var errRebound = core.NotAuthorized.With("a page from another origin could have this host name; use localhost or an IP address, or see --allow-origin")
 
 // isOwnName reports whether a host is one whose address no DNS server decides.
 func isOwnName(host string) bool {
@@ -75,7 +103,11 @@ func isOwnName(host string) bool {
 // has been pointed at this broker. Over TLS the browser has checked the name. Some
 // WebSocket libraries send an Origin too, but unlike any browser no User-Agent.
 func mayBeRebound(r *http.Request) bool {
-	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	library := r.Header.Get("Upgrade") != "" && r.Header.Values("User-Agent") == nil && local != nil && !AddressOf(local.String()).IsLoopback()
+	library := r.Header.Get("Upgrade") != "" && r.Header.Values("User-Agent") == nil && !overLoopback(r)
 	return r.TLS == nil && !library
+}
+
+func overLoopback(r *http.Request) bool {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return local == nil || AddressOf(local.String()).IsLoopback()
 }
