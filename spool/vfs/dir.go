@@ -14,13 +14,23 @@ const lockFile = "lock"
 type dir string
 
 // Dir returns the folder at path. If it is missing, Dir creates it durably and
-// private to its owner.
+// private to its owner. An empty one is made private too.
 func Dir(path string) (FS, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
+	makePrivateIfEmpty(path)
 	return dir(path), makeDir(path)
+}
+
+// makePrivateIfEmpty leaves a folder that is meant for all, as /tmp is. It cannot
+// change another user's, such as a mounted volume, where the files are private all the same.
+func makePrivateIfEmpty(path string) {
+	entries, unreadable := os.ReadDir(path)
+	if info, err := os.Stat(path); err == nil && unreadable == nil && len(entries) == 0 && info.Mode()&fs.ModeSticky == 0 {
+		_ = os.Chmod(path, info.Mode()&^0o077)
+	}
 }
 
 func makeDir(path string) error {
