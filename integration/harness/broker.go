@@ -27,7 +27,7 @@ type Broker struct {
 	http   *http.Client
 	cmd    *exec.Cmd
 	exited chan error
-	output output
+	output *output
 }
 
 type output struct {
@@ -46,7 +46,7 @@ func New(t testing.TB, args ...string) *Broker {
 	t.Helper()
 	b := &Broker{
 		DataDir: t.TempDir(), Args: args, Env: []string{"SLUICE_ADMIN_PASSWORD=" + AdminPassword},
-		t: t, http: &http.Client{Timeout: Patience, Transport: &http.Transport{}},
+		t: t, output: new(output), http: &http.Client{Timeout: Patience, Transport: &http.Transport{}},
 	}
 	for _, address := range b.addresses() {
 		*address = Address(FreePort(t))
@@ -58,6 +58,14 @@ func New(t testing.TB, args ...string) *Broker {
 		}
 	})
 	return b
+}
+
+// For returns a handle on the running broker whose failures are a subtest's. It
+// cannot stop or start it.
+func (b *Broker) For(t testing.TB) *Broker {
+	view := *b
+	view.t, view.cmd = t, nil
+	return &view
 }
 
 // addresses are by the first part of their flag's name.
@@ -92,7 +100,7 @@ func (b *Broker) Command() *exec.Cmd {
 func (b *Broker) Launch() {
 	b.t.Helper()
 	cmd, exited := b.Command(), make(chan error, 1)
-	cmd.Stdout = &b.output
+	cmd.Stdout = b.output
 	cmd.Stderr = cmd.Stdout
 	Check(b.t, cmd.Start())
 	b.cmd, b.exited = cmd, exited
