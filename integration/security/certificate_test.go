@@ -3,9 +3,13 @@ package security_test
 import (
 	"crypto/sha1" //nolint:gosec // the thumbprint's definition
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
+
+	paho3 "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.mqtt.golang/packets"
 
 	"sluice/integration/harness"
 )
@@ -107,4 +111,45 @@ func TestANameThatCanBeProvedCannotBeClaimed(t *testing.T) {
 		s.refused(c.publish("ann", guaranteed), forbidden)
 		check(s, c.publish("default", guaranteed))
 	})
+}
+
+// The SMF ports are where a client chooses its VPN.
+func TestOneVPNsCredentialsOpenNoOther(t *testing.T) {
+	b := start(t)
+	s, authority, i := b.scene(t, b.secure()[0]), b.acceptCertificates(t), b.acceptTokens(t)
+	b.put(vpn+"/clientUsernames/ann", object{"enabled": true, "password": "secret"})
+	b.put("/msgVpns/other", object{
+		"enabled": true, "authenticationOauthEnabled": true,
+		"authenticationClientCertEnabled": true, "authenticationClientCertAuthorities": harness.Issue(t, "clients", nil).CertificatePEM,
+	})
+	b.put("/msgVpns/other/clientUsernames/ann", object{"enabled": true, "password": "another"})
+	for _, who := range []login{{username: "ann", password: "secret"}, {certificate: harness.Issue(t, "ann", authority)}, i.sign(t, "ann", nil)} {
+		s.port.address = b.tls.SMF
+		s.connect(who)
+		s.port.address += "/other"
+		s.refusesLogin(who, badCredentials)
+	}
+	s.connect(login{username: "ann", password: "another"})
+}
+
+func TestMQTT3LogsInByCertificateOrToken(t *testing.T) {
+	b := start(t)
+	authority, i, p := b.acceptCertificates(t), b.acceptTokens(t), b.secure()[2]
+	b.patch(vpn, object{"authenticationBasicEnabled": false})
+	for who, want := range map[login]error{
+		{certificate: harness.Issue(t, "ann", authority)}: nil,
+		{certificate: harness.Issue(t, "ann", nil)}:       packets.ErrorRefusedBadUsernameOrPassword,
+		i.sign(t, "ann", nil):                             nil,
+		i.sign(t, "ann", object{"aud": "other"}):          packets.ErrorRefusedBadUsernameOrPassword,
+		{}:                                                packets.ErrorRefusedNotAuthorised,
+	} {
+		options := paho3.NewClientOptions().AddBroker(p.url("mqtt")).SetTLSConfig(p.tlsFor(who)).SetProtocolVersion(4)
+		c := paho3.NewClient(options.SetUsername("any").SetPassword(who.token))
+		connecting := c.Connect()
+		harness.Receive(t, "the CONNACK", connecting.Done())
+		if err := connecting.Error(); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+		c.Disconnect(0)
+	}
 }

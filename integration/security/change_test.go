@@ -71,16 +71,20 @@ func TestAChangedRuleAppliesToConnectedClients(t *testing.T) {
 		})
 	}
 	for rule, exception := range map[string]string{sharing: "group", subscribing: "*/secret"} {
-		b.onEach(t, "GroupMember/"+rule, b.subscribers(), func(s *scene) {
-			filter := "#share/group/" + s.topic(">")
-			s.listen(s.connect(s.addUser()), filter, direct)
-			remaining := s.listen(s.connect(login{}), filter, direct)
-			s.except(rule, exception)
-			for range 4 {
-				s.send(s.topic("secret"))
-				s.next(remaining, s.topic("secret"))
+		leaves := func(m mode) func(*scene) {
+			return func(s *scene) {
+				filter := "#share/group/" + s.topic(">")
+				s.listen(s.connect(s.addUser()), filter, m)
+				remaining := s.listen(s.connect(login{}), filter, m)
+				s.except(rule, exception)
+				for range 4 {
+					s.send(s.topic("secret"))
+					s.next(remaining, s.topic("secret"))
+				}
 			}
-		})
+		}
+		b.onEach(t, "DirectGroupMember/"+rule, b.subscribers(), leaves(direct))
+		b.onEach(t, "GuaranteedGroupMember/"+rule, all[1:3], leaves(guaranteed))
 	}
 	for name, withdraw := range map[string]func(*scene){
 		"Permission":        func(s *scene) { s.patch(harness.QueuePath(s.name), object{"permission": "read-only"}) },

@@ -2,6 +2,7 @@ package security_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/Azure/go-amqp"
@@ -153,6 +154,17 @@ func TestEachDenialOnEachProtocol(t *testing.T) {
 				s.send(inbox, s.topic("a/b"))
 				s.next(seen, s.topic("a/b"))
 			}
+		}},
+		{"TemporaryQueue", consumers, func(s *scene, who login) {
+			owner, err := dialAMQP(s, s.plain()[2], login{})
+			check(s, err)
+			link, err := owner.(*amqpConn).NewSender(s.patient(), "", &amqp.SenderOptions{DynamicAddress: true})
+			check(s, err)
+			queue, c := queuePrefix+strings.TrimPrefix(link.Address(), "queue://"), s.connect(who)
+			_, err = c.subscribe(queue, guaranteed)
+			s.refused(err, forbidden)
+			check(s, c.publish(queue, guaranteed))
+			s.next(s.listen(owner, queue, guaranteed), queue)
 		}},
 		{"QueueSubscription", onlySMF, func(s *scene, who login) {
 			s.CreateQueue(s.name, nil)

@@ -142,7 +142,7 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 		s := b.scene(t, port{})
 		s.addWebhook(redirecting, "/", consumer)
 		s.send(s.topic("a"))
-		s.shows("/restConsumers/c", "307")
+		s.shows("/restConsumers/c", " 307")
 	}
 	i := b.acceptTokens(t)
 	b.patch(issuerPath, object{"endpointJwks": redirecting.URL})
