@@ -97,7 +97,7 @@ func (v *vpn) compileACL(settings *config.Object, name string) *acl.Profile {
 func (v *vpn) reconcileAccess(before, after *config.Object) {
 	relevant := before == nil || !before.SameSettings(after)
 	for _, kind := range config.VPN.Children {
-		if kind != config.Queue && kind != config.TopicEndpoint {
+		if kind != config.Queue && kind != config.TopicEndpoint && kind != config.MQTTSession {
 			config.Diff(before, after, kind, func(_, _ *config.Object) { relevant = true })
 		}
 	}

@@ -92,6 +92,9 @@ func (r *Router) reconcileVPN(before, after *config.Object) {
 	for _, kind := range endpointKinds {
 		config.Diff(before, after, kind, v.reconcileEndpoint)
 	}
+	if r.restored { // until then, the stored sessions are not yet known
+		v.reconcileSessions(before, after)
+	}
 	config.Diff(before, after, config.ClientUsername, func(before, _ *config.Object) {
 		if before != nil {
 			v.passwords.forget(before.Name)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"sluice/core/config"
 	"sluice/spool/state"
 )
 
@@ -78,6 +79,10 @@ func (r *Router) restore() error {
 		}
 		s.schedule()
 		s.mu.Unlock()
+	}
+	r.restored = true
+	for _, settings := range r.Config().Children(config.VPN) { // a crash may have come between a change and its effect
+		r.vpn(settings.Name).reconcileSessions(nil, settings)
 	}
 	return r.spool.Drain()
 }

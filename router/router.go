@@ -75,6 +75,7 @@ type Router struct {
 	configuring sync.Mutex
 	guards      []func(next *config.Object) error
 	followers   []func(current *config.Object)
+	restored    bool
 	config      atomic.Pointer[config.Object]
 
 	mu     sync.RWMutex

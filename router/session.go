@@ -67,12 +67,12 @@ func (c *Client) OpenSession(opts SessionOptions) (*Session, error) {
 		}
 		s.mu.Lock()
 		s.advance()
-		holder := s.connection
+		holder, refusal := s.connection, s.admits(c.username)
 		switch {
 		case s.ended:
-		case s.owner != c.username:
+		case refusal != nil:
 			s.mu.Unlock()
-			return nil, core.NotAuthorized.With("the client id's session belongs to another username")
+			return nil, refusal
 		case holder != nil:
 			holder.client.peer.Disconnect(core.TakenOver)
 		case opts.CleanStart && s.disconnected != 0:
@@ -116,8 +116,12 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 	// Resuming cancels a will that is waiting out its delay [MQTT-3.1.3-9].
 	s.alarm.clear()
 	s.setPrincipal(new(c.principal)) // a copy, which does not keep the client in memory
+	s.owner, s.expirySeconds, s.will, s.disconnected = c.username, opts.ExpirySeconds, opts.Will, 0
 	c.setInbox(s.inbox())
-	s.expirySeconds, s.will, s.disconnected = opts.ExpirySeconds, opts.Will, 0
+	declared := s.declaration()
+	if declared != nil {
+		s.expirySeconds = NeverExpires
+	}
 	var err error
 	if s.queue != nil || s.expirySeconds > 0 || s.will != nil {
 		if err = s.store(); err == nil {
@@ -129,6 +133,9 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 		s.will = nil
 		s.end()
 		return nil, err
+	}
+	if declared != nil && s.follow(declared) {
+		_ = c.vpn.router.spool.Drain() // a stopped spool ends this connection too
 	}
 	for _, sub := range s.subscriptions {
 		opened.setShare(sub)
@@ -236,7 +243,7 @@ func (s *Session) Close(farewell Farewell) {
 	if farewell.DropWill {
 		st.will = nil
 	}
-	if farewell.ExpirySeconds != nil {
+	if farewell.ExpirySeconds != nil && st.declaration() == nil {
 		st.expirySeconds = *farewell.ExpirySeconds
 	}
 	st.connection = nil

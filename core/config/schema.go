@@ -26,6 +26,8 @@ type Kind struct {
 	QualifierAttribute string
 	// Qualifiers are the values that it may have.
 	Qualifiers []string
+	// Suffix, if set, is an attribute whose value SEMP puts after the name in a path.
+	Suffix *Attribute
 	// Noun is what messages call such an object.
 	Noun string
 	// Naming says which names are allowed, for documentation.

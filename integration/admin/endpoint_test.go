@@ -74,7 +74,7 @@ func publishMQTT(t *testing.T, b *harness.Broker, topic string) byte {
 
 func TestCongestionAndProfileRefusalsReachPublishersAndAreCounted(t *testing.T) {
 	t.Parallel()
-	const quotaExceeded, notAuthorized = 0x97, 0x87
+	const quotaExceeded = 0x97
 	b := harness.Start(t)
 	b.CreateQueue("q", nil, "t")
 	b.CreateQueue("copy", nil, "t")

@@ -20,12 +20,16 @@ func TestEveryKindHasItsRoutes(t *testing.T) {
 		name := "a/b,c %2F+d" // first in its collection
 		if k == config.ClientProfile || k.Parent == config.QueueBinding {
 			name = "a-plain"
+		} else if k == config.MQTTSubscription {
+			name = "a/+/b,c %2F/#"
 		} else if k == config.ACLConnect.Exceptions {
 			name = "10.0.0.0/8"
 		}
 		collection, body := parent+"/"+k.Collection, fmt.Sprintf(`{%q: %q}`, k.NameAttribute, name)
 		path := collection + "/" + url.PathEscape(name)
-		if k.QualifierAttribute != "" {
+		if k == config.MQTTSession {
+			path += ",primary"
+		} else if k.QualifierAttribute != "" {
 			body = fmt.Sprintf(`{%q: "smf", %q: %q}`, k.QualifierAttribute, k.NameAttribute, name)
 			path = collection + "/smf," + url.PathEscape(name)
 		}

@@ -65,7 +65,7 @@ func (a *action) matches(t *target) bool {
 func (c *call) serveAction() (*response, error) {
 	at := slices.IndexFunc(actions, func(a *action) bool { return a.matches(&c.target) })
 	if at < 0 && len(c.target.rest) == 1 && strings.Contains(c.target.rest[0], "Replay") {
-		return nil, notSupported.with("Sluice has no replay log")
+		return nil, errNoReplay
 	} else if at < 0 {
 		return nil, invalidPath.with("there is no such action")
 	}

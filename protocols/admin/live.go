@@ -3,6 +3,7 @@ package admin
 import (
 	"errors"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"sort"
@@ -102,6 +103,13 @@ func (c *call) serveLive() (*response, error) {
 
 func (c *call) listLive(k *liveKind) (*response, error) {
 	rows, count, err := k.rows(c, c.query.from)
+	if err == nil && count == 0 {
+		sample := c.liveView(k, row{data: func() attributes { return maps.Clone(k.sample) }}, "")
+		if k.parents == nil {
+			sample.data[clients.nameAttribute] = ""
+		}
+		err = c.query.check(sample)
+	}
 	if err != nil {
 		return nil, err
 	}

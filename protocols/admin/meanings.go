@@ -29,7 +29,7 @@ func meaningOf(name string) string {
 
 // meanings has one entry for a name, whichever objects have it. Times are Unix seconds.
 var meanings = map[string]string{
-	"msgVpnName": ancestorDoc, "queueName": "The queue's name.", "topicEndpointName": ancestorDoc,
+	"msgVpnName": ancestorDoc, "queueName": "The queue's name. An MQTT session's queue has none.", "topicEndpointName": ancestorDoc,
 
 	// About the API.
 	"sempVersion":       "The version of SEMP whose names and defaults Sluice uses.",
@@ -56,6 +56,8 @@ var meanings = map[string]string{
 	"discardedTxMsgCount":   "Messages given up or deleted later.",
 	"subscriptionCount":     "Subscriptions held by clients and sessions.",
 	"clientCountByProtocol": "Connected clients.",
+	"bufferUsage":           "Bytes of memory that its clients' connections and buffers take.",
+	"bufferLimit":           "The most bytes that they may take.",
 
 	// Endpoints.
 	"durable":             "Whether it outlasts its client's connection.",
@@ -95,7 +97,7 @@ var meanings = map[string]string{
 	"deletedMsgCount":                           "Messages deleted by an operator, a browser or a change of a topic endpoint's subscription.",
 
 	// Clients and their subscriptions.
-	"clientName":                             "The client's name. The broker makes up those that start with `#`.",
+	"clientName":                             "The client's name, or empty if none is connected. The broker makes up those that start with `#`.",
 	"clientId":                               "A number for this connection.",
 	"protocol":                               "`smf`, `mqtt`, `amqp`, `rest` or `management`.",
 	"clientUsername":                         "The client username that applies.",
@@ -115,6 +117,10 @@ var meanings = map[string]string{
 	"subscriptionTopic":                      "The filter, in the syntax of the client's protocol.",
 	"subscriptionQos":                        "The highest QoS at which it delivers.",
 	"dtoPriority":                            "`p1` to `p4` for deliver-to-one messages, or `da` if it gets them all.",
+
+	// MQTT sessions.
+	"clean": "Whether it ends with its connection.",
+	"will":  "Whether it holds a will.",
 
 	// Flows.
 	"flowId":          "The flow's number.",

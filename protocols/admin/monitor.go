@@ -21,6 +21,8 @@ func (b *Broker) addState(v view, path config.Path, o *config.Object) error {
 		return b.addVPNState(v, o)
 	case config.Queue, config.TopicEndpoint:
 		return b.addEndpointState(v, path[0].Name, o)
+	case config.MQTTSession, config.MQTTSubscription:
+		return b.addSessionState(v, path, o)
 	case config.QueueSubscription:
 		v.data["createdByManagement"] = o.Origin == config.ByOperator
 	case config.DeliveryPoint, config.QueueBinding, config.RESTConsumer:
@@ -43,7 +45,7 @@ func (b *Broker) sampleState(k *config.Kind) view {
 		for step := k; step != config.Broker; step = step.Parent {
 			path = slices.Insert(path, 0, config.Step{Kind: step})
 		}
-		_ = b.addState(v, path, o) // which fails only for the kinds above
+		_ = b.addState(v, path, o) // the error is that there is no such object
 	}
 	return v
 }
@@ -102,6 +104,7 @@ func describeVPN(v view, status *router.VPNStatus) {
 	addTraffic(v.data, "rx", &status.Received)
 	addTraffic(v.data, "tx", &status.Sent)
 	addDiscardsByReason(v.data, status.Discards)
+	v.collections[config.MQTTSession.Collection] = attributes{"count": int64(status.Sessions)}
 	v.collections["clients"] = attributes{"count": int64(status.Clients)}
 }
 

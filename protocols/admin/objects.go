@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func (a api) serve(x *exchange) (_ *response, err error) {
 	case r.Method == http.MethodGet:
 		return c.get(b.Router.Config())
 	case r.Method == http.MethodDelete:
-		return &response{}, b.Router.Configure(func(edit *config.Edit) error { return edit.Delete(c.target.path()) })
+		return &response{}, c.delete()
 	}
 	return c.put()
 }
@@ -67,14 +68,18 @@ var edits = map[string]func(*config.Edit, config.Path, config.Values) error{
 
 func (c *call) put() (answer *response, err error) {
 	values, err := readValues(c.request)
+	if suffix := config.MQTTSession.Suffix.Name; err == nil && c.target.suffix != "" && values[suffix] == nil && c.request.Method != http.MethodPatch {
+		values[suffix] = c.target.suffix
+	}
 	if err == nil && c.request.Method == http.MethodPost {
-		if c.target.name, err = nameIn(values, c.target.kind); err == nil {
+		if c.target.name, err = nameIn(values, c.target.older.kindOr(c.target.kind)); err == nil {
 			err = c.refuseTemporary()
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
+	c.target.older.read(values)
 	err = c.broker.Router.Configure(func(edit *config.Edit) (err error) {
 		c.path = c.target.path()
 		c.before, _ = edit.Root().Find(c.path)
@@ -92,7 +97,7 @@ func (c *call) put() (answer *response, err error) {
 }
 
 func (c *call) get(root *config.Object) (*response, error) {
-	o, err := root.Find(c.target.path())
+	o, err := c.find(root, c.target.path())
 	if err != nil {
 		return nil, err
 	}
@@ -111,15 +116,26 @@ func (c *call) get(root *config.Object) (*response, error) {
 }
 
 func (c *call) list() (*response, error) {
-	parent, err := c.broker.Router.Config().Find(c.target.parent)
+	parent, err := c.find(c.broker.Router.Config(), c.target.parent)
 	if err != nil {
 		return nil, err
 	}
-	all := c.api.listed(parent.Children(c.target.kind))
+	all := c.children(parent)
 	if c.target.kind == config.VPN {
 		all = slices.DeleteFunc(slices.Clone(all), func(vpn *config.Object) bool { return c.user.in(vpn.Name) == config.LevelNone })
 	}
 	p := c.newPage(len(all))
+	if len(all) == 0 {
+		sample, _ := c.view(c.target.path(), &config.Object{Kind: c.target.kind}) // the error is that there is no such object
+		if c.api == monitorAPI {
+			state := c.broker.sampleState(c.target.kind)
+			maps.Copy(sample.data, state.data)
+			maps.Copy(sample.collections, state.collections)
+		}
+		if err := c.query.check(sample); err != nil {
+			return nil, err
+		}
+	}
 	first, _ := slices.BinarySearchFunc(all, c.query.from, func(o *config.Object, name string) int { return strings.Compare(o.Name, name) })
 	for _, o := range all[first:] {
 		if p.full() {
@@ -141,9 +157,10 @@ func (c *call) list() (*response, error) {
 type view struct{ data, collections, links attributes }
 
 func (c *call) view(path config.Path, o *config.Object) (view, error) {
-	uri := origin(c.request) + c.api.base() + "/" + formatPath(path)
+	shown := path.Parent().Child(c.target.older.kindOr(o.Kind), o.Name)
+	uri := origin(c.request) + c.api.base() + "/" + formatPath(shown)
 	v := view{data: attributes{}, collections: attributes{}, links: attributes{"uri": uri}}
-	for attribute, name := range path.Names() {
+	for attribute, name := range shown.Names() {
 		v.data[attribute] = name
 	}
 	for _, a := range o.Kind.Attributes {

@@ -36,7 +36,9 @@ func (a api) describe(b *Broker) attributes {
 	for name, subject := range abouts {
 		d.add("/about/"+name, http.MethodGet, "getAbout"+capitalized(name), subject.doc, nil, nil, envelope(sampleSchema(subject.describe(&manager{})), nil))
 	}
-	d.addKinds(config.Broker)
+	if d.addKinds(config.Broker); a != actionAPI {
+		d.addOlderForms()
+	}
 	return attributes{
 		"openapi": "3.0.3",
 		"info": attributes{
@@ -68,7 +70,11 @@ func placeOf(k *config.Kind) place {
 	if k == config.Broker {
 		return place{}
 	}
-	return placeOf(k.Parent).child(k.Collection, k.Noun, k.NameAttributes()...)
+	at := placeOf(k.Parent).child(k.Collection, k.Noun, k.NameAttributes()...)
+	if k.Suffix != nil {
+		at.object += ",{" + k.Suffix.Name + "}"
+	}
+	return at
 }
 
 func (d *document) addKinds(parent *config.Kind) {
@@ -82,6 +88,23 @@ func (d *document) addKinds(parent *config.Kind) {
 			d.addActions(k, at)
 		}
 		d.addKinds(k)
+	}
+}
+
+// addOlderForms describes them as deprecated, and leaves out what editors are made from.
+func (d *document) addOlderForms() {
+	for _, f := range olderForms {
+		k := f.kindOr(nil)
+		at := placeOf(k)
+		if d.api == configAPI {
+			d.addConfig(k, at)
+		} else {
+			d.addMonitor(k, at)
+		}
+		schema := d.schemas[at.id].(attributes)
+		schema["deprecated"] = true
+		delete(schema, "x-path")
+		delete(schema, "x-name")
 	}
 }
 

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"net/http"
@@ -69,6 +70,12 @@ func (q *query) set(name, value string) (err error) {
 		err = invalidParameter.with("there is no query parameter %.80q; there are count, cursor, select and where", name)
 	}
 	return err
+}
+
+// check finds, on a sample, the mistakes that a collection without objects would hide.
+func (q *query) check(sample view) error {
+	_, err := q.conditions.hold(sample.data)
+	return cmp.Or(err, q.selection.apply(&sample))
 }
 
 // nextPage returns the way to the page that starts at the named object.

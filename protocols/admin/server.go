@@ -74,7 +74,9 @@ func (s *Server) routes() http.Handler {
 	mux := chi.NewRouter()
 	for _, method := range []string{http.MethodGet, http.MethodHead} {
 		mux.MethodFunc(method, "/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-		mux.MethodFunc(method, "/readyz", s.ready)
+		for _, path := range []string{"/readyz", "/health-check/guaranteed-active", "/health-check/direct-active"} {
+			mux.MethodFunc(method, path, s.ready)
+		}
 		mux.MethodFunc(method, "/metrics", s.serveMetrics)
 	}
 	for _, api := range []api{configAPI, monitorAPI, actionAPI} {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"sluice/core/config"
@@ -31,6 +32,9 @@ type target struct {
 	name   string // empty for the collection
 	// rest is what follows an object, if that is none of its configured collections.
 	rest []string
+	// older is set if the path has an older form's collection, and suffix if it has a kind's Suffix.
+	older  *olderForm
+	suffix string
 }
 
 func (t target) path() config.Path { return t.parent.Child(t.kind, t.name) }
@@ -40,29 +44,37 @@ func (t target) path() config.Path { return t.parent.Child(t.kind, t.name) }
 func parseTarget(raw string) (target, error) {
 	t := target{kind: config.Broker}
 	for i, segment := range strings.Split(raw, "/") {
+		if at := strings.LastIndexByte(segment, ','); i%2 == 1 && t.kind.Suffix != nil && at >= 0 && slices.Contains(t.kind.Suffix.Choices, segment[at+1:]) {
+			segment, t.suffix = segment[:at], segment[at+1:]
+		}
 		text, err := url.PathUnescape(segment)
-		switch {
+		switch child, older := childOf(t.kind, text); {
 		case err != nil:
 			return t, invalidPath.with("%v", err)
 		case text == "":
 			return t, invalidPath.with("the path has an empty segment; a '/' within a name is written %%2F")
-		case t.rest != nil || i%2 == 0 && t.kind.Child(text) == nil:
+		case t.rest != nil || i%2 == 0 && child == nil:
 			if t.rest = append(t.rest, text); i == 0 {
 				return t, t.unknown()
 			}
 		case i%2 == 1:
 			t.name = text
 		case i == 0:
-			t.kind = t.kind.Child(text)
+			t.kind = child
 		default:
-			t = target{parent: t.path(), kind: t.kind.Child(text)}
+			t = target{parent: t.path(), kind: child, older: older, suffix: t.suffix}
 		}
 	}
 	return t, nil
 }
 
+var errNoReplay = notSupported.with("Sluice has no replay log")
+
 // unknown is the error for a path whose rest names nothing.
 func (t target) unknown() error {
+	if t.kind == config.VPN && t.rest[0] == "replayLogs" {
+		return errNoReplay
+	}
 	return invalidPath.with("a %s has no collection %.80q; a '/' within a name is written %%2F", t.kind.Noun, strings.Join(t.rest, "/"))
 }
 
@@ -73,6 +85,9 @@ func formatPath(path config.Path) string {
 		parts := step.Kind.SplitName(step.Name)
 		for i := range parts {
 			parts[i] = url.PathEscape(parts[i])
+		}
+		if step.Kind.Suffix != nil {
+			parts = append(parts, step.Kind.Suffix.Default.(string))
 		}
 		segments = append(segments, step.Kind.Collection, strings.Join(parts, ","))
 	}

@@ -213,4 +213,7 @@ func (s *State) deleteEndpoint(ep *Endpoint) {
 	ep.VPN.Discards.add(Discard{Reason: core.ConsumerGone}, uint64(ep.Len()))
 	s.entryCount -= ep.Len()
 	delete(s.endpoints, ep.ID)
+	if ep.VPN.sessions[ep.Name] == ep {
+		delete(ep.VPN.sessions, ep.Name)
+	}
 }

@@ -207,6 +207,6 @@ func (r *Publish) store(s *State, v *VPN, body Body) {
 	}
 	if r.retains() {
 		hold()
-		v.retain(&Retained{m.Destination.Name, body, m.QoS(), m.Deadline, r.Publisher})
+		v.retain(&Retained{m.Destination.Name, body, m.QoS(), v.retainedUntil(m), r.Publisher})
 	}
 }

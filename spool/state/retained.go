@@ -68,6 +68,13 @@ func sortRetained(all []*Retained) []*Retained {
 	return all
 }
 
+func (v *VPN) retainedUntil(m *core.Message) core.Millis {
+	if limit := m.Spooled.Plus(v.retainMillis); v.retainMillis != 0 && (m.Deadline == 0 || limit < m.Deadline) {
+		return limit
+	}
+	return m.Deadline
+}
+
 // retain stores r, whose topic has none. The caller accounts for its body.
 func (v *VPN) retain(r *Retained) {
 	v.retained.Set(r.Topic, r)

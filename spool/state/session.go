@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sluice/core"
+	"sluice/core/config"
 )
 
 // NeverExpires is the ExpirySeconds of a session that lasts until it is cleaned.
@@ -12,7 +13,7 @@ const NeverExpires = 1<<32 - 1
 
 // Session is what a client keeps between connections, besides its queue.
 type Session struct {
-	// Owner is the client username that made it.
+	// Owner is the client username that may use it.
 	Owner string
 	// ExpirySeconds is how long it outlasts a connection.
 	ExpirySeconds uint32
@@ -128,12 +129,12 @@ func (s *State) session(id EndpointID) *Session {
 
 // Connect records that a session has a connection. The Outcome has its id.
 type Connect struct {
-	// Session is zero for a new one, which the next three fields describe.
+	// Session is zero for a new one, which the next two fields describe.
 	Session  EndpointID
 	VPN      VPNID
 	ClientID string
-	Owner    string
 
+	Owner         string
 	ExpirySeconds uint32
 	Will          *Will
 }
@@ -151,12 +152,13 @@ func (r *Connect) apply(s *State) Outcome {
 	ep := s.endpoints[r.Session]
 	if v := s.vpns[r.VPN]; v != nil && r.Session == 0 {
 		ep = s.createEndpoint(v, SessionQueue, r.ClientID)
-		ep.Session = &Session{Owner: r.Owner}
+		ep.Session, v.sessions[r.ClientID] = &Session{}, ep
+		ep.Settings = sessionSettings(s.Config.Child(config.VPN, v.Name).Child(config.MQTTSession, r.ClientID))
 	}
 	if ep == nil || ep.Session == nil {
 		return Outcome{Reason: core.VPNUnavailable}
 	}
-	ep.Session.ExpirySeconds, ep.Session.Will, ep.Session.Disconnected = r.ExpirySeconds, r.Will, 0
+	ep.Session.Owner, ep.Session.ExpirySeconds, ep.Session.Will, ep.Session.Disconnected = r.Owner, r.ExpirySeconds, r.Will, 0
 	return Outcome{Endpoint: ep.ID}
 }
 

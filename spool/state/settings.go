@@ -51,3 +51,20 @@ func clientSettings(kind EndpointKind) Settings {
 	}
 	return s
 }
+
+// sessionSettings are those of a session's queue. Its declaration may be nil.
+func sessionSettings(o *config.Object) Settings {
+	if o == nil {
+		return clientSettings(SessionQueue)
+	}
+	return Settings{
+		Ingress:         true,
+		QuotaBytes:      config.SessionSpoolMB.Of(o) * config.MB,
+		MaxMessageBytes: int(config.SessionMaxMessageSize.Of(o)),
+		RejectToSender:  config.SessionRejectToSender.Of(o),
+		RespectTTL:      config.SessionRespectTTL.Of(o),
+		MaxTTLMillis:    uint64(config.SessionMaxTTL.Of(o)) * 1000,
+		DeadMessages:    config.SessionDeadMessages.Of(o),
+		RespectEligible: config.SessionRespectEligible.Of(o),
+	}
+}

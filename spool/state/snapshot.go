@@ -114,6 +114,8 @@ func (s *State) codeEndpoint(ep *Endpoint, c *coder) {
 	ep.Settings, s.endpoints[ep.ID] = clientSettings(ep.Kind), ep
 	if ep.Kind.Configured() {
 		ep.VPN.configured[endpointName{ep.Kind, ep.Name}] = ep
+	} else if ep.Session != nil {
+		ep.VPN.sessions[ep.Name] = ep
 	}
 }
 

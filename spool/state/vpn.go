@@ -26,8 +26,11 @@ type VPN struct {
 	// onlyEligible overrules the endpoints' RespectEligible.
 	onlyEligible bool
 	configured   map[endpointName]*Endpoint
+	sessions     map[string]*Endpoint // by client id
 	series       map[string]*Series
 	retained     core.TopicTree[*Retained]
+	// retainMillis, unless zero, limits the lifetime of retained messages.
+	retainMillis uint64
 	// retainedCount and mortalRetained count all of them, and those with a deadline.
 	retainedCount, mortalRetained int
 	// extraHolders counts, by address, the references to a body beyond the first.
@@ -74,6 +77,7 @@ func (v *VPN) release(body Body) {
 
 func (s *State) addVPN(id VPNID, name string) *VPN {
 	v := &VPN{ID: id, Name: name, configured: map[endpointName]*Endpoint{}, series: map[string]*Series{}, extraHolders: map[uint64]uint32{}}
+	v.sessions = map[string]*Endpoint{}
 	s.vpns[id], s.vpnsByName[name] = v, v
 	return v
 }
@@ -118,6 +122,12 @@ func (s *State) configureVPN(before, after *config.Object) {
 		v = s.addVPN(VPNID(s.lastID), after.Name)
 	}
 	v.quotaBytes, v.onlyEligible = config.VPNSpoolMB.Of(after)*config.MB, !config.VPNEligibleOverride.Of(after)
+	v.retainMillis = 1000 * uint64(config.RetainSeconds(after))
+	config.Diff(before, after, config.MQTTSession, func(before, after *config.Object) {
+		if ep := v.sessions[cmp.Or(before, after).Name]; ep != nil {
+			ep.Settings = sessionSettings(after)
+		}
+	})
 	for _, k := range []*config.Kind{config.Queue, config.TopicEndpoint} {
 		config.Diff(before, after, k, func(before, after *config.Object) {
 			name := endpointName{KindOf(k), cmp.Or(before, after).Name}
