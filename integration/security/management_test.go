@@ -43,10 +43,13 @@ func (s *scene) request(settings *tls.Config, method, url, body string, changes 
 	return response.StatusCode, content
 }
 
-// manage sends a request to a path below /SEMP/v2.
+// manage sends a request to a path below /SEMP/v2, or to one of a single segment beside it.
 func (s *scene) manage(who login, method, path, body string) (int, string) {
 	s.Helper()
-	return s.request(nil, method, "http://"+s.Admin+"/SEMP/v2"+path, body, as(who))
+	if strings.Count(path, "/") > 1 {
+		path = "/SEMP/v2" + path
+	}
+	return s.request(nil, method, "http://"+s.Admin+path, body, as(who))
 }
 
 // addManager gives a level globally, and one in the default VPN.
@@ -86,7 +89,11 @@ func TestEachManagementLevelCanDoItsPartAndNoMore(t *testing.T) {
 		{"WA", "DELETE", "/config/msgVpns/wLEVEL", ""},
 		{"RWA", "GET", "/monitor/msgVpns/other/queues", ""},
 		{"WA", "PUT", "/config/msgVpns/other/queues/new", ""},
-		{"", "GET", "/config/managementUsers/missing/../../msgVpns/other", ""},
+		{"rwaRWA", "GET", "/config/declaration?msgVpnName=default", ""},
+		{"RWA", "GET", "/config/declaration?msgVpnName=other", ""},
+		{"A", "GET", "/config/declaration?msgVpnName=default&secrets=true", ""},
+		{"RWA", "GET", "/metrics", ""},
+		{"A", "POST", "/backup", ""},
 		{"A", "GET", "/config/managementUsers", ""},
 		{"A", "GET", "/monitor/managementUsers/chief", ""},
 		{"A", "PUT", "/config/managementUsers/writer/msgVpnAccessLevels/third", `{"accessLevel": "admin"}`},
@@ -95,7 +102,7 @@ func TestEachManagementLevelCanDoItsPartAndNoMore(t *testing.T) {
 			unique := strings.NewReplacer("LEVEL", fmt.Sprint(int(level))).Replace
 			status, body := s.manage(who, c.method, unique(c.path), unique(c.body))
 			want := map[bool]int{true: http.StatusOK, false: http.StatusForbidden}[strings.ContainsRune(c.allowed, level)]
-			if status != want && (c.allowed != "" || status == http.StatusOK) {
+			if status != want {
 				t.Errorf("%s %s by %s: got %d, want %d: %s", c.method, c.path, who.username, status, want, body)
 			}
 		}

@@ -51,6 +51,7 @@ func TestSecretsAreNeverReturnedOrLogged(t *testing.T) {
 				continue
 			}
 			accepted = true
+			equal(t, "the export", ask("GET", "/config/declaration", ""), http.StatusOK)
 			for _, api := range []string{"/config", "/monitor"} {
 				equal(t, "GET "+path, ask("GET", api+path, ""), http.StatusOK)
 				ask("GET", api+path+"?select="+a.Name, "")
