@@ -171,7 +171,25 @@ func sortBodies(bodies []Body) []Body {
 
 // Restore builds the state whose Snapshot gave the sections that read returns.
 func Restore(read func() ([]byte, error)) (*State, error) {
+	s, _, err := restorePart(read)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// lacks counts what a snapshot's first section promises, and its others did not give.
+type lacks struct {
+	entries  map[*Endpoint]int
+	retained map[*VPN]int
+	// vpns are those that lack either.
+	vpns map[*VPN]bool
+}
+
+// restorePart returns a state in spite of an error if it could read the first section.
+func restorePart(read func() ([]byte, error)) (*State, lacks, error) {
 	s, c := New(), &coder{reading: true}
+	lacking := lacks{map[*Endpoint]int{}, map[*VPN]int{}, map[*VPN]bool{}}
 	more := func() bool {
 		if c.err == nil && len(c.buf) == 0 {
 			c.buf, c.err = read()
@@ -179,9 +197,12 @@ func Restore(read func() ([]byte, error)) (*State, error) {
 		return c.err == nil
 	}
 	if !more() {
-		return nil, c.err
+		return nil, lacking, c.err
 	}
 	vpns, endpoints, lengths := s.codeHead(c)
+	if c.err != nil {
+		return nil, lacking, c.err
+	}
 
 	held := map[*VPN][]Body{}
 	for i, v := range vpns {
@@ -190,6 +211,9 @@ func Restore(read func() ([]byte, error)) (*State, error) {
 			r.code(c)
 			v.retain(r)
 			held[v] = append(held[v], r.Body)
+		}
+		if n := lengths[i] - v.retainedCount; n > 0 {
+			lacking.retained[v], lacking.vpns[v] = n, true
 		}
 	}
 	for i, ep := range endpoints {
@@ -204,9 +228,9 @@ func Restore(read func() ([]byte, error)) (*State, error) {
 		}
 		held[ep.VPN] = bodies
 		s.entryCount += ep.Len()
-	}
-	if c.err != nil {
-		return nil, c.err
+		if n := lengths[len(vpns)+i] - ep.Len(); n > 0 {
+			lacking.entries[ep], lacking.vpns[ep.VPN] = n, true
+		}
 	}
 
 	// Usage, reference counts and settings follow from the rest.
@@ -220,5 +244,5 @@ func Restore(read func() ([]byte, error)) (*State, error) {
 		}
 	}
 	config.Diff(nil, s.Config, config.VPN, s.configureVPN)
-	return s, nil
+	return s, lacking, c.err
 }

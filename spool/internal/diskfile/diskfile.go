@@ -40,7 +40,7 @@ var (
 
 // Corrupt returns an ErrCorrupt that names the place.
 func Corrupt(name string, offset int64, problem string) error {
-	return fmt.Errorf("%w: file %s, offset %d: %s", ErrCorrupt, name, offset, problem)
+	return &Damage{File: name, Offset: offset, Problem: problem}
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
