@@ -72,6 +72,8 @@ func (s *Spool) refuseHalfRestored() error {
 // load reads the checkpoint, and replays the log after it as far as that is known
 // to be committed.
 func (s *Spool) load() (err error) {
+	progress := startProgress(s.opts.Log)
+	defer progress.end()
 	if err := finishInstallation(s.opts.FS); err != nil {
 		return err
 	}
@@ -89,6 +91,7 @@ func (s *Spool) load() (err error) {
 	s.log, err = seglog.Open(s.opts.FS, s.opts.SegmentBytes, seglog.Recovery{
 		From:   s.applied.address,
 		Bodies: s.state.Snapshot().Bodies(),
+		Owns:   Owns,
 		Replay: func(f seglog.Frame) error {
 			if last := s.entries.last().index; f.Index != last+1 {
 				return fmt.Errorf("entry %d follows entry %d", f.Index, last)
@@ -96,6 +99,7 @@ func (s *Spool) load() (err error) {
 				return errStaleVote
 			}
 			s.entries.add(f)
+			progress.replayed.Add(int64(len(f.Data)))
 			return s.applyThrough(f.Commit)
 		},
 	})

@@ -16,6 +16,8 @@ type Recovery struct {
 	From uint64
 	// Bodies are the spans, in order, that the checkpoint refers to.
 	Bodies []Span
+	// Owns tells the files of the log, and the unfinished ones beside it, from other people's.
+	Owns func(name string) bool
 	// Replay is given each frame after From. It may keep the frame's Data.
 	Replay func(Frame) error
 }
@@ -24,7 +26,7 @@ type Recovery struct {
 // file unless all is well, and leaves out only a torn last write.
 func Open(fs vfs.FS, segmentBytes int64, r Recovery) (*Log, error) {
 	l := &Log{fs: fs, segmentBytes: segmentBytes}
-	garbage, err := l.openSegments()
+	garbage, err := l.openSegments(r.Owns)
 	if err == nil {
 		err = l.checkPresent(r.Bodies)
 	}
@@ -42,12 +44,12 @@ func Open(fs vfs.FS, segmentBytes int64, r Recovery) (*Log, error) {
 }
 
 // openSegments returns the names of the files that are of no more use.
-func (l *Log) openSegments() (garbage []string, err error) {
+func (l *Log) openSegments(owns func(string) bool) (garbage []string, err error) {
 	names, err := l.fs.List()
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return !owns(name) }) {
 		var s *segment
 		switch path.Ext(name) {
 		case diskfile.TempSuffix, spareSuffix:
