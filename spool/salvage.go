@@ -25,6 +25,8 @@ type Diagnosis struct {
 	Torn Damage
 	// CheckpointLost says that the state had to be rebuilt without one.
 	CheckpointLost bool
+	// InGroup says that the folder is a member's. What Repair writes is a single broker's.
+	InGroup bool
 	state.Findings
 }
 
@@ -47,6 +49,8 @@ func Repair(folder, into vfs.FS) (*Diagnosis, error) {
 		return nil, err
 	} else if !slices.ContainsFunc(names, Owns) {
 		return nil, ErrNoSpool
+	} else if slices.Contains(names, installFile) {
+		return nil, errors.New("a copy was being installed in it; start the broker, which finishes that")
 	}
 	r := &repair{folder: folder, salvage: state.NewSalvage(), at: emptyLog}
 	if err := r.read(); err != nil {
@@ -91,7 +95,7 @@ func (r *repair) read() error {
 		return err
 	}
 	r.at.address, r.report.Torn = tail.End, Damage{File: tail.TornFile, Offset: tail.TornOffset}
-	if err := r.checkVote(); err != nil {
+	if err := errors.Join(r.checkVote(), r.checkIdentity()); err != nil {
 		return err
 	}
 	r.report.Damage = append(r.report.Damage, r.survey.Damage...)
@@ -170,6 +174,23 @@ func (r *repair) checkVote() error {
 	return r.noteFault(voteFile, 0, err)
 }
 
+func (r *repair) checkIdentity() error {
+	var self identity
+	stored, err := self.read(r.folder)
+	r.report.InGroup = WasMember(r.folder)
+	switch {
+	case err != nil:
+	case stored && self.id == 0:
+		r.damage(Damage{Problem: "the broker has found this member's folder damaged, and has begun to set it aside"})
+	case !stored && r.report.InGroup:
+		r.damage(Damage{Problem: "the file " + identityFile + " is missing"})
+	case r.at.index < self.applied:
+		r.damage(Damage{Problem: fmt.Sprintf("the log ends at entry %d, and had reached %d", r.at.index, self.applied)})
+		r.salvage.Gap(r.at.address)
+	}
+	return r.noteFault(identityFile, 0, err)
+}
+
 func (r *repair) Gap(address uint64) {
 	r.salvage.Gap(address)
 	r.counting = r.counting && address < r.from
@@ -236,8 +257,5 @@ func (r *repair) write(into vfs.FS) error {
 	} else if err := writeVote(into, vote{term: r.at.term}); err != nil {
 		return err
 	}
-	return diskfile.Replace(into, checkpointFile, checkpointKind, func(w *diskfile.Writer) {
-		w.Numbers(r.at.index, r.at.term, r.at.address)
-		r.snapshot.Encode(w.Section)
-	})
+	return writeCheckpoint(into, capture{at: r.at, state: r.snapshot})
 }

@@ -255,6 +255,16 @@ func (h *history) bodyOf(t *testing.T, n int) string {
 	return ""
 }
 
+func (h *history) placeOf(t *testing.T, n int) (name string, offset int) {
+	body := h.bodyOf(t, n)
+	for name, content := range dump(t, h.disk) {
+		if at := strings.Index(content, body); at >= 0 {
+			return name, at
+		}
+	}
+	return "", 0
+}
+
 func TestRepairAfterDamageAnywhereKeepsEveryIntactMessage(t *testing.T) {
 	t.Parallel()
 	h, rng := lived(t), rand.New(rand.NewPCG(1, 2))
@@ -312,13 +322,15 @@ func TestDamageWithinAMessageCostsThatMessageAlone(t *testing.T) {
 	whole := holdingsOf(t, clone(h.disk))
 	for _, position := range []int{1, 6, 16} { // in the pack, below the checkpoint, and after it
 		disk, n := clone(h.disk), whole["v/b"][position-1]
-		name := damage(t, disk, n)
+		name, at := h.placeOf(t, n)
+		at += 50
+		overwrite(t, disk, name, at, '!')
 		report, got := repaired(t, disk)
 		want := []state.Loss{{Holder: state.Holder{VPN: "v", Name: "b"}, Positions: []state.Seq{state.Seq(position)}}}
 		if len(report.Damage) != 1 || report.InDoubt || fmt.Sprint(report.Lost) != fmt.Sprint(want) || !got.equal(whole.without(n)) {
 			t.Fatalf("message %d: got %+v and %v", n, report, got)
 		}
-		if d, at := report.Damage[0], int64(strings.Index(dump(t, h.disk)[name], payload(n))+50); d.File != name || at < d.Offset || at >= d.Offset+d.Bytes {
+		if d := report.Damage[0]; d.File != name || int64(at) < d.Offset || int64(at) >= d.Offset+d.Bytes {
 			t.Errorf("the damage is in %s at %d, and the report says %s", name, at, d.Describe())
 		}
 	}
@@ -350,11 +362,8 @@ func TestDamageToHeadersAloneCostsNothing(t *testing.T) {
 func TestAGapIsPlacedInTimeAndWhatFollowsIsMarkedAsRedelivered(t *testing.T) {
 	h := lived(t)
 	const n = 41
-	for name, content := range dump(t, h.disk) {
-		if at := strings.Index(content, payload(n)); at >= 0 {
-			overwrite(t, h.disk, name, at-60, make([]byte, 100)...)
-		}
-	}
+	name, at := h.placeOf(t, n)
+	overwrite(t, h.disk, name, at-40, make([]byte, 100)...)
 	into := simfs.New()
 	report, err := Repair(h.disk, into)
 	if check(t, err); !slices.Equal(report.Gaps, []state.Gap{{After: 1000 * (n - 1), Before: 1000 * (n + 1)}}) || !report.InDoubt {

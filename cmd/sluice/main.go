@@ -36,7 +36,7 @@ given too.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand())
+	root.AddCommand(newServeCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand(), newSpoolCommand())
 	root.AddCommand(newBackupCommand(), newRestoreCommand())
 	return root
 }

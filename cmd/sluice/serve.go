@@ -63,7 +63,7 @@ that, is generated into the file admin-password in the data folder.`,
 			if opts.Group, err = group.options(); err != nil {
 				return err
 			}
-			return serve(cmd.Context(), opts)
+			return withStorageAdvice(opts.DataDir, serve(cmd.Context(), opts))
 		},
 	}
 	f := cmd.Flags()

@@ -215,12 +215,7 @@ func (v *Survey) CopyTo(fs vfs.FS, segmentBytes int64, bodies []Span, end uint64
 		}
 		next := bodies[n-1].End()
 		err := diskfile.Replace(fs, segmentName(base, packSuffix), packKind, func(w *diskfile.Writer) {
-			var table []byte
-			for _, body := range bodies[:n] {
-				table = le.AppendUint32(le.AppendUint64(table, body.Address), body.Size)
-			}
-			w.Numbers(base, next)
-			w.Section(table)
+			writePackHeader(w, base, next, bodies[:n])
 			w.Raw(packed.Bytes())
 		})
 		if err != nil {
