@@ -82,8 +82,8 @@ const (
 type Options struct {
 	// DataDir is the folder for messages and configuration, made if missing.
 	DataDir string
-	// ConfigFile is a YAML file, as for `sluice apply`, that is applied at each start.
-	// Ports takes precedence over it.
+	// ConfigFile is a YAML file, as for `sluice apply`, that is applied at each start or,
+	// in an HA group, at its first. Ports takes precedence over it.
 	ConfigFile string
 	// Listen is the address of every listener, by default 127.0.0.1.
 	Listen netip.Addr

@@ -22,6 +22,10 @@ func (o *Options) readConfigFile() (*configfile.File, error) {
 // configureAtStart stores, as one change, what the first boot, the file and the options' ports call for.
 func (b *Broker) configureAtStart(r *router.Router, firstBoot bool) error {
 	before := r.Config()
+	if b.node != nil && !firstBoot && len(b.declared.Objects) > 0 { // or a failover would undo later changes
+		b.opts.Log.Info().Str("file", b.opts.ConfigFile).Msg("an HA group takes its configuration file only at first boot; use sluice apply")
+		b.declared = &configfile.File{}
+	}
 	err := r.Configure(func(edit *config.Edit) error {
 		if firstBoot {
 			if err := createDefaultVPN(edit); err != nil {
@@ -35,7 +39,7 @@ func (b *Broker) configureAtStart(r *router.Router, firstBoot bool) error {
 	})
 	if refused, ok := errors.AsType[*declare.Error](err); ok {
 		return fmt.Errorf("%s: %w", b.declared.Place(refused.Index), err)
-	} else if err == nil && b.opts.ConfigFile != "" {
+	} else if err == nil && len(b.declared.Objects) > 0 {
 		b.opts.Log.Info().Str("file", b.opts.ConfigFile).Int("changed", len(declare.Diff(before, r.Config()))).Msg("applied the configuration file")
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"sluice/cmd/sluice/internal/manage"
 	"sluice/cmd/sluice/internal/pubsub"
 )
 
@@ -27,8 +28,9 @@ func newRootCommand() *cobra.Command {
 		Long: `Sluice is an event broker for SMF, MQTT, AMQP 1.0 and REST that syncs before
 every acknowledgement.
 
-Every flag has a variable: SLUICE_MQTT_PORT sets --mqtt-port, unless the flag is
-given too.`,
+Flags have variables: SLUICE_MQTT_PORT sets --mqtt-port, unless the flag is given
+too. Of the commands that manage a broker, only --vpn, --json and the flags that
+reach the broker have them.`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readVariables(cmd.Flags()) },
@@ -38,6 +40,7 @@ given too.`,
 	})
 	root.AddCommand(newServeCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand(), newSpoolCommand())
 	root.AddCommand(newBackupCommand(), newRestoreCommand())
+	addManagingCommands(root)
 	return root
 }
 
@@ -46,6 +49,9 @@ given too.`,
 // line endings loses its CR.
 func readVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
+		if _, none := flag.Annotations[manage.NoVariable]; none {
+			return
+		}
 		name := "SLUICE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if value := strings.TrimSuffix(os.Getenv(name), "\r"); value != "" && !flag.Changed {
 			if invalid := flags.Set(flag.Name, value); invalid != nil {

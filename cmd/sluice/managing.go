@@ -6,8 +6,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/internal/driver"
+	"sluice/cmd/sluice/internal/manage"
 	"sluice/cmd/sluice/internal/semp"
 )
+
+// addManagingCommands gives them a heading of their own in the help, after the commands so far.
+func addManagingCommands(root *cobra.Command) {
+	general, managers := &cobra.Group{ID: "general", Title: "Commands:"}, &cobra.Group{ID: "managing", Title: "Commands that manage a broker:"}
+	root.AddGroup(general, managers)
+	for _, cmd := range root.Commands() {
+		cmd.GroupID = general.ID
+	}
+	for _, cmd := range (manage.Program{Managing: managing, ReadVariables: readVariables}).Commands() {
+		cmd.GroupID = managers.ID
+		root.AddCommand(cmd)
+	}
+}
 
 // managing completes a command that uses the management port, once it has its own
 // flags. run's context ends at an interrupt. An error of run's that has no

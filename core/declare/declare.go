@@ -18,6 +18,8 @@ type Declaration struct {
 	// Objects are in any order. The parent of each is among them, or exists.
 	Objects []Object `json:"objects"`
 	Prune   Prune    `json:"prune,omitempty"`
+	// Delete names objects that must exist, and are deleted with all that is in them.
+	Delete []Path `json:"delete,omitempty"`
 }
 
 // Prune says which of an operator's objects to delete for not being declared.
@@ -84,6 +86,9 @@ func (d *Declaration) Check() error {
 	} else if d.Prune == PruneAll && len(d.Objects) == 0 {
 		return invalid("nothing is declared, so pruning would delete the whole configuration")
 	}
+	if slices.ContainsFunc(d.Delete, func(p Path) bool { return len(p) == 0 || p.isTemporary() }) {
+		return invalid("only an object that is not temporary can be deleted")
+	}
 	seen := map[string]bool{}
 	for i, o := range d.Objects {
 		switch key := o.Path.Key(); {
@@ -131,7 +136,7 @@ func (d *Declaration) HashPasswords(root *config.Object, abandoned func() error)
 
 // Apply makes the changes in edit. After an error, drop the edit.
 func (d *Declaration) Apply(edit *config.Edit) error {
-	before, unlisted := edit.Root(), d.Unlisted(edit.Root(), d.Prune)
+	before, unlisted := edit.Root(), append(d.Unlisted(edit.Root(), d.Prune), d.Delete...)
 	// Deleting comes first, to free ports and limits, but a profile is in use until its users have changed.
 	isProfile := func(p Path) bool { return p.Kind() == config.ClientProfile || p.Kind() == config.ACLProfile }
 	for _, path := range slices.DeleteFunc(slices.Clone(unlisted), isProfile) {

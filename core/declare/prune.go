@@ -40,7 +40,7 @@ func (d *Declaration) Unlisted(root *config.Object, prune Prune) (unlisted []Pat
 
 // remove deletes an object, and first whatever would keep a VPN from going.
 func remove(edit *config.Edit, path Path) error {
-	if o := path.in(edit.Root()); o.Kind == config.VPN {
+	if o := path.in(edit.Root()); path.Kind() == config.VPN {
 		for _, kind := range []*config.Kind{config.DeliveryPoint, config.Queue, config.TopicEndpoint} {
 			for _, child := range o.Children(kind) {
 				if err := remove(edit, path.Child(kind, child.Name)); err != nil {
@@ -50,7 +50,7 @@ func remove(edit *config.Edit, path Path) error {
 		}
 	}
 	if err := edit.Delete(config.Path(path)); err != nil {
-		return fmt.Errorf("cannot prune %s: %w", path, err)
+		return fmt.Errorf("cannot delete %s: %w", path, err)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ type ApplyRequest struct {
 	declare.Declaration
 	// DryRun asks only what would change.
 	DryRun bool `json:"dryRun,omitempty"`
-	// DiscardMessages lets pruning delete endpoints that are not empty.
+	// DiscardMessages allows deleting endpoints that are not empty.
 	DiscardMessages bool `json:"discardMsgs,omitempty"`
 }
 
@@ -159,9 +159,9 @@ func (s *Server) apply(x *exchange, refusal *ApplyRefusal) (result ApplyResult, 
 				continue
 			}
 			status, _ := r.EndpointStatus(change.Path[0].Name, change.Path.Kind(), change.Path.Name()) // it exists while this lock is held
-			if change.Messages = int(status.Messages); change.Messages > 0 && !request.DiscardMessages && !request.DryRun {
+			if change.Messages = status.Messages; change.Messages > 0 && !request.DiscardMessages && !request.DryRun {
 				refusal.HoldsMessages = true
-				return notAllowed.with("pruning would delete %s, which is not empty", change.Path)
+				return notAllowed.with("this would delete %s, which is not empty", change.Path)
 			}
 		}
 		if request.DryRun {
@@ -194,13 +194,20 @@ func (m *manager) authorizeDeclaration(d *declare.Declaration) error {
 	if d.Prune == declare.PruneAll {
 		return m.needsGlobal(config.LevelAdmin)
 	}
-	for i, o := range d.Objects {
-		err := m.needsGlobal(config.LevelAdmin)
-		if o.Path[0].Kind == config.VPN {
-			err = m.needs(config.LevelReadWrite, m.in(o.Path[0].Name), "in that message VPN")
+	mayWrite := func(path declare.Path) error {
+		if path[0].Kind == config.VPN {
+			return m.needs(config.LevelReadWrite, m.in(path[0].Name), "in that message VPN")
 		}
-		if err != nil {
+		return m.needsGlobal(config.LevelAdmin)
+	}
+	for i, o := range d.Objects {
+		if err := mayWrite(o.Path); err != nil {
 			return &declare.Error{Index: i, Path: o.Path, Err: err}
+		}
+	}
+	for _, path := range d.Delete {
+		if err := mayWrite(path); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -19,8 +19,12 @@ const (
 	// Unreachable is for a connection that cannot be made, or is lost.
 	Unreachable Failure = 3
 	// Refused is for a broker that said no.
-	Refused     Failure = 4
-	TimedOut    Failure = 5
+	Refused  Failure = 4
+	TimedOut Failure = 5
+	// NotFound is for an object that does not exist.
+	NotFound Failure = 6
+	// Differs is for a comparison that was asked for.
+	Differs     Failure = 7
 	Interrupted Failure = 130
 )
 

@@ -73,7 +73,10 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 	}
 	defer response.Body.Close()
 
-	var envelope struct{ Meta struct{ Error *Error } }
+	var envelope struct {
+		Data json.RawMessage
+		Meta struct{ Error *Error }
+	}
 	switch err := c.decode(ctx, response, &envelope); {
 	case err != nil:
 		return nil, err
@@ -84,6 +87,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 	case response.StatusCode == http.StatusServiceUnavailable:
 		return nil, driver.Unreachable.Errorf("%w", envelope.Meta.Error)
 	}
+	envelope.Meta.Error.Data = envelope.Data
 	return nil, driver.Refused.Errorf("%w", envelope.Meta.Error)
 }
 

@@ -48,6 +48,14 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.DataDir, "data", sluice.DefaultDataDir, "the broker's data `folder`, which has the password of admin")
 }
 
+// OptionsIn returns the options in flags to which AddFlags has added.
+func OptionsIn(flags *pflag.FlagSet) (o Options) {
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	o.AddFlags(own)
+	own.VisitAll(func(flag *pflag.Flag) { _ = flag.Value.Set(flags.Lookup(flag.Name).Value.String()) }) // each has taken that value once
+	return o
+}
+
 // Address returns the host:port of one of the broker's ports.
 func (o Options) Address(port uint16) string {
 	return net.JoinHostPort(strings.Trim(strings.TrimSpace(o.Host), "[]"), strconv.Itoa(int(port)))

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	base     = "/SEMP/v2"
+	// Base is what a Path follows.
+	Base     = "/SEMP/v2"
 	pageSize = 500
 )
 
@@ -26,6 +27,8 @@ type Error struct {
 	// Status is SEMP's name for the cause, such as NOT_FOUND.
 	Status      string `json:"status"`
 	Description string `json:"description"`
+	// Data is the response's, with which some routes say more.
+	Data json.RawMessage `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Description }
@@ -98,20 +101,32 @@ func Pages[T any](ctx context.Context, c *Client, path string, query url.Values,
 
 // Send makes a request to a Path, with body as JSON unless it is nil. Numbers in
 // an interface value are json.Numbers.
-func Send[T any](ctx context.Context, c *Client, method, path string, body any) (answer Response[T], err error) {
+func Send[T any](ctx context.Context, c *Client, method, path string, body any) (Response[T], error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, driver.TimedOut.Errorf("the broker at %s did not answer within %v", c.address, requestTimeout))
+	defer cancel()
+	return SendAndWait[T](ctx, c, method, path, body)
+}
+
+// SendAndWait is Send with no limit on the time but ctx.
+func SendAndWait[T any](ctx context.Context, c *Client, method, path string, body any) (answer Response[T], err error) {
 	var encoded []byte
 	if body != nil {
 		if encoded, err = json.Marshal(body); err != nil {
 			return answer, err
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, requestTimeout, driver.TimedOut.Errorf("the broker at %s did not answer within %v", c.address, requestTimeout))
-	defer cancel()
-	response, err := c.Open(ctx, method, base+path, bytes.NewReader(encoded))
+	response, err := c.Open(ctx, method, Base+path, bytes.NewReader(encoded))
 	if err != nil {
 		return answer, err
 	}
 	defer response.Body.Close()
 	err = c.decode(ctx, response, &answer)
 	return answer, err
+}
+
+// Unmarshal reads a raw part of a response as Send reads the rest.
+func Unmarshal(raw json.RawMessage, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	return decoder.Decode(into)
 }
