@@ -2,6 +2,7 @@ version: "2"
 run:
   build-tags:
     - interop
+    - limits
     - promtool
 linters:
   default: standard

@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint interop interop-lint bench fuzz torture promtool
+.PHONY: build run test lint limits interop interop-lint bench fuzz torture promtool
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -18,7 +18,7 @@ test:
 	go test $(RACE) -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags interop,promtool ./...
+	go vet -tags interop,limits,promtool ./...
 	$(GOLANGCI_LINT) run
 
 $(GOLANGCI_LINT):
@@ -35,6 +35,10 @@ interop-lint:
 # The metrics, alert rules and dashboard under Prometheus's promtool, from PATH or bin.
 promtool:
 	PATH="$$PATH:$(CURDIR)/bin" go test -count=1 -tags promtool -run Promtool ./integration/admin
+
+# The tests of limits that take long or measure memory, which the race detector would multiply.
+limits:
+	go test -v -count=1 -tags limits ./integration/limits
 
 # Needs mosquitto and nats-server on PATH; see docs/performance.md.
 bench: build

@@ -110,6 +110,7 @@ func (b *Browser) gather(into *batch, credit, maxBytes int) (more bool, err erro
 			}
 		}
 	})
+	b.loan.handOver(into)
 	return more, nil
 }
 

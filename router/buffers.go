@@ -67,7 +67,8 @@ func (v *vpn) dropStalled() {
 // the next. The lock of its queue guards it.
 type loan struct {
 	account *budget.Account
-	bytes   int
+	// bytes includes prepaid, which is for the adapter's output.
+	bytes, prepaid int
 }
 
 const deliveryBytes = int(unsafe.Sizeof(Delivery{}))
@@ -106,7 +107,15 @@ func (l *loan) begin(b *batch, need int) bool {
 	return true
 }
 
+// handOver comes once the batch is complete.
+func (l *loan) handOver(b *batch) {
+	l.prepaid = b.bytes
+	l.account.Prepay(l.prepaid)
+}
+
 func (l *loan) repay() {
-	l.account.Give(l.bytes)
-	l.bytes = 0
+	if l.bytes > 0 {
+		l.account.Give(l.bytes - l.prepaid + l.account.Reclaim(l.prepaid))
+		l.bytes, l.prepaid = 0, 0
+	}
 }

@@ -140,6 +140,7 @@ func (f *flow) tryClaim(credit, maxBytes int) (a attempt) {
 			f.loan.account.Await(f.wake)
 			return
 		}
+		f.loan.handOver(b)
 		f.assigned = slices.Delete(f.assigned, 0, seen)
 		a.claimed, a.again = b.deliveries, true
 		if f.client != nil {

@@ -23,6 +23,8 @@ type Account struct {
 
 	mu   sync.Mutex
 	held int64
+	// prepaid is the part of held that Spend may claim.
+	prepaid int
 	// moved is the budget's round in which it last gave something back, or held little.
 	moved   uint64
 	waiting []func()
@@ -100,6 +102,29 @@ func (a *Account) Add(n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.add(int64(n))
+}
+
+// Prepay sets n of the bytes that the caller has taken aside for whoever is about to
+// copy them, and cannot be refused. They are no longer the caller's to give back.
+func (a *Account) Prepay(n int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.prepaid += n
+}
+
+// Spend is Add, but first claims what was prepaid.
+func (a *Account) Spend(n int) { a.Add(n - a.Reclaim(n)) }
+
+// Reclaim makes up to n prepaid bytes the caller's, and says how many.
+func (a *Account) Reclaim(n int) int {
+	if a == nil {
+		return 0
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	n = min(n, a.prepaid)
+	a.prepaid -= n
+	return n
 }
 
 // CouldHold reports whether a Take of n would succeed once the budget is mostly free.

@@ -71,6 +71,19 @@ func TestAllThatIsGivenBackIsFree(t *testing.T) {
 	}
 }
 
+func TestPrepaidBytesAreCountedOnce(t *testing.T) {
+	b := capped(64*mib, nil)
+	a := account(b)
+	a.Take(4 * mib)
+	a.Prepay(2 * mib)
+	if a.Spend(mib); b.Used() != 4*mib {
+		t.Errorf("%d bytes are used", b.Used())
+	}
+	if unspent := a.Reclaim(2 * mib); unspent != mib {
+		t.Errorf("%d bytes were unspent", unspent)
+	}
+}
+
 func TestWhatIsLargerThanTheBudgetGoesAlone(t *testing.T) {
 	b := capped(mib, nil)
 	first, second := account(b), account(b)

@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/rs/zerolog"
 
@@ -80,7 +81,7 @@ func (c *conn) read(limit int) (packet.Header, []byte, error) {
 		case c.session == nil && h.Type != packet.CONNECT: // [MQTT-3.1.0-1]
 			return h, nil, violation(packet.ProtocolError, "the first packet is not a CONNECT")
 		case need > limit:
-			return h, nil, violation(packet.PacketTooLarge, "the packet is larger than the broker allows")
+			return h, nil, violation(packet.PacketTooLarge, fmt.Sprintf("the packet has %d bytes, and the limit is %d", need, limit))
 		case need <= len(buffered):
 			c.wire.Discard(need)
 			return h, buffered[h.Size:need], nil

@@ -97,6 +97,9 @@ func (in *inbound) resolve(p *packet.Publish) (core.Destination, error) {
 		in.destination = destination(in.topic)
 	}
 	if p.TopicAlias != 0 {
+		if len(p.Topic) > core.MaxTopicBytes { // nothing could be published to it, so it is not kept
+			return core.Destination{}, core.CheckTopic(in.topic)
+		}
 		if in.aliases == nil {
 			in.aliases = map[uint16]core.Destination{}
 		}

@@ -12,8 +12,9 @@ import (
 	"sluice/translate"
 )
 
-// publish returns the reply, if the request waits for one. serving ends with the listener.
-func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http.Request, vpn string) (*core.Message, error) {
+// publish returns the reply, if the request waits for one, by way of replies. serving
+// ends with the listener.
+func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http.Request, vpn string, replies *inbox) (*core.Message, error) {
 	login, err := loginOf(r, vpn)
 	if err != nil {
 		return nil, err
@@ -27,13 +28,12 @@ func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http
 	defer client.Close()
 
 	var (
-		m       *core.Message
-		replies *inbox
-		fields  = headerFields(r)
+		m      *core.Message
+		fields = headerFields(r)
 	)
 	wait, err := translate.ReplyWait(fields)
 	if wait > 0 {
-		replies = openInbox(client)
+		replies.open(client)
 		fields = translate.AskForReply(fields, replies.address)
 	}
 	if err == nil {
@@ -49,7 +49,7 @@ func (s *Server) publish(serving context.Context, w http.ResponseWriter, r *http
 		client.CountDiscard(core.ReasonOf(err))
 		return nil, err
 	}
-	if replies == nil {
+	if wait <= 0 {
 		return nil, client.PublishAndWait(m).Err
 	}
 	replies.expectAnswerTo(m)

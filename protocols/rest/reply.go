@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sluice/core"
+	"sluice/core/budget"
 	"sluice/router"
 	"sluice/translate"
 )
@@ -25,6 +26,8 @@ var errCallerLeft = errors.New("the caller hung up")
 type inbox struct {
 	address core.Destination
 	arrived chan struct{}
+	// account is charged for the reply, until release.
+	account *budget.Account
 
 	mu sync.Mutex
 	// ids are the correlation ids that a reply may have. There are none before the
@@ -33,10 +36,10 @@ type inbox struct {
 	reply *core.Message
 }
 
-func openInbox(client *router.Client) *inbox {
-	in := &inbox{arrived: make(chan struct{})}
+func (in *inbox) open(client *router.Client) {
+	in.arrived = make(chan struct{})
+	_, in.account = client.Buffers()
 	in.address = core.Topic(client.NewSubscriber(in).Inbox())
-	return in
 }
 
 func (in *inbox) expectAnswerTo(request *core.Message) {
@@ -56,10 +59,21 @@ func (in *inbox) Deliver(m *core.Message, _ bool, _ []uint32) core.Reason {
 		return core.ConsumerGone
 	case !slices.Contains(in.ids, id):
 		return core.Undeliverable
+	case !in.account.Take(m.Size()):
+		return core.MemoryFull
 	}
 	in.ids, in.reply = nil, m.Clone()
 	close(in.arrived)
 	return core.OK
+}
+
+// release comes once the request has been answered.
+func (in *inbox) release() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.ids = nil; in.reply != nil {
+		in.account.Give(in.reply.Size())
+	}
 }
 
 // await returns the reply, or else why the wait has ended.

@@ -48,7 +48,9 @@ func (s *Server) routes(serving context.Context, vpn string) http.Handler {
 	mux := chi.NewRouter()
 	mux.Use(nameClient)
 	mux.Post("/*", func(w http.ResponseWriter, r *http.Request) {
-		if reply, err := s.publish(serving, w, r, vpn); reply != nil {
+		var replies inbox
+		defer replies.release()
+		if reply, err := s.publish(serving, w, r, vpn, &replies); reply != nil {
 			writeReply(w, reply, s.Router.Now())
 		} else {
 			answer(w, err)

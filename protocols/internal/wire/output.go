@@ -59,7 +59,7 @@ func (o *output) add(appendTo func([]byte) []byte) int {
 	before := *block
 	*block = appendTo(before)
 	if grown := cap(*block) - cap(before); grown != 0 {
-		o.account.Add(grown)
+		o.account.Spend(grown)
 		o.charged += grown
 	}
 	return len(*block) - len(before)
