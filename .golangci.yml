@@ -2,6 +2,7 @@ version: "2"
 run:
   build-tags:
     - interop
+    - torture
     - limits
     - promtool
 linters:

@@ -18,7 +18,7 @@ test:
 	go test $(RACE) -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags interop,limits,promtool ./...
+	go vet -tags interop,torture,limits,promtool ./...
 	$(GOLANGCI_LINT) run
 
 $(GOLANGCI_LINT):
@@ -64,4 +64,4 @@ KILLS ?= 200
 SEED ?= 0
 PACE ?= 30ms
 torture:
-	go test -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED) -pace $(PACE)
+	go test -tags torture -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED) -pace $(PACE)

@@ -1,3 +1,5 @@
+//go:build torture
+
 // Package torture_test kills a single broker again and again under the traffic of
 // package traffic. The method is in docs/testing.md.
 package torture_test
@@ -14,7 +16,7 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 8, "how often to kill the broker")
+	kills = flag.Int("kills", 200, "how often to kill the broker")
 	seed  = flag.Uint64("seed", 1, "the source of every choice; 0 picks one")
 	pace  = flag.Duration("pace", 30*time.Millisecond, "the time between one publisher's messages")
 )
