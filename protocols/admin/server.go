@@ -23,6 +23,7 @@ import (
 
 	"sluice/core/config"
 	"sluice/protocols"
+	"sluice/protocols/admin/console"
 	"sluice/protocols/internal/wire"
 	"sluice/router"
 )
@@ -67,7 +68,8 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) {
 		(&response{Meta: meta{Error: forbidden.with("%v", why)}}).write(w, r)
 	}
 	handler := wire.GuardOrigins(ctx, wire.GuardHost(ctx, s.routes(), refuse), refuse)
-	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: handler, ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
+	// The console's files hold no data, and a link on another site must be able to open them.
+	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: console.Before(handler), ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
 }
 
 func (s *Server) routes() http.Handler {

@@ -1,0 +1,67 @@
+// Logs in, and then opens the page that the address names.
+
+import { forgetCredentials, monitorAll } from './lib/api.js';
+import { show } from './lib/dom.js';
+import { href, View } from './lib/view.js';
+import { logIn } from './login.js';
+import { client, clients } from './pages/clients.js';
+import { discards } from './pages/discards.js';
+import { endpoint } from './pages/endpoint.js';
+import { endpoints } from './pages/endpoints.js';
+import { explain } from './pages/explain.js';
+import { collection, object, vpnSettings } from './pages/objects.js';
+import { overview, sampleVpn } from './pages/overview.js';
+import { tryIt } from './pages/try.js';
+import { openShell } from './shell.js';
+
+/**
+ * The pages below a VPN, with * for a name. Any other path is shown from the API's schema.
+ * @type {Map<string, (view: View) => unknown>}
+ */
+const pages = new Map(Object.entries({
+  '': overview, queues: endpoints, 'queues/*': endpoint, topicEndpoints: endpoints, 'topicEndpoints/*': endpoint,
+  clients, 'clients/*': client, explain, discards, try: tryIt, settings: vpnSettings,
+}));
+
+/** Loading anew leaves nothing of what the user saw. */
+function logOut() {
+  forgetCredentials();
+  location.reload();
+}
+
+const shell = openShell(await logIn(), logOut);
+addEventListener('unauthenticated', logOut);
+
+/** @type {View | undefined} */
+let current;
+/** @type {string | undefined} */
+let vpn;
+/** @type {string[]} */
+let vpns = [];
+
+/** @param {View} view */
+async function visit(view) {
+  const { path } = view;
+  const inVpn = path[0] === 'msgVpns' && path.length > 1;
+  if (!inVpn || !vpns.includes(path[1])) vpns = (await monitorAll(['msgVpns'], { select: 'msgVpnName' }, view.signal)).map((each) => each.msgVpnName);
+  vpn = [inVpn ? path[1] : undefined, vpn, 'default', vpns[0]].find((name) => name !== undefined && vpns.includes(name));
+  if (!path.length) return location.replace(href(vpn ? ['msgVpns', vpn] : ['msgVpns']));
+  shell.point(path, vpn, vpns);
+
+  const page = (inVpn && pages.get(path.slice(2).map((step, i) => (i % 2 ? '*' : step)).join('/'))) || (path.length % 2 ? collection : object);
+  await page(view);
+  if (inVpn && page !== overview && page !== discards) view.poll(() => sampleVpn(view));
+  if (!view.signal.aborted) document.title = `${view.element.querySelector('h1')?.textContent} · Sluice`;
+}
+
+function navigate() {
+  current?.end();
+  const view = (current = new View(location.hash));
+  show(shell.main, view.element);
+  shell.main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  visit(view).catch((error) => view.report(view, error));
+}
+
+addEventListener('hashchange', navigate);
+navigate();
