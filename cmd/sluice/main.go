@@ -38,7 +38,7 @@ reach the broker have them.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newServeCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand(), newSpoolCommand())
+	root.AddCommand(newServeCommand(), newDemoCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand(), newSpoolCommand())
 	root.AddCommand(newBackupCommand(), newRestoreCommand())
 	addManagingCommands(root)
 	return root
