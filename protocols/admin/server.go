@@ -67,9 +67,8 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) {
 	refuse := func(w http.ResponseWriter, r *http.Request, why error) {
 		(&response{Meta: meta{Error: forbidden.with("%v", why)}}).write(w, r)
 	}
-	handler := wire.GuardOrigins(ctx, wire.GuardHost(ctx, s.routes(), refuse), refuse)
-	// The console's files hold no data, and a link on another site must be able to open them.
-	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: console.Before(handler), ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
+	handler := wire.GuardOrigins(ctx, wire.GuardHost(ctx, console.Before(s.routes()), refuse), refuse)
+	wire.ServeHTTP(ctx, ln, s.Log, &http.Server{Handler: handler, ReadTimeout: exchangeTimeout, WriteTimeout: exchangeTimeout})
 }
 
 func (s *Server) routes() http.Handler {
