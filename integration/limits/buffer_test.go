@@ -1,7 +1,6 @@
 package limits_test
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 	"testing"
@@ -9,10 +8,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"sluice/integration/harness"
-	amqpframe "sluice/protocols/amqp/frame"
-	"sluice/protocols/mqtt/packet"
 	"sluice/protocols/smf/client"
-	smfframe "sluice/protocols/smf/frame"
 )
 
 const buffersFull = "|buffers full: the message VPN may buffer|maxBufferUsage"
@@ -182,19 +178,4 @@ func TestAReplyThatItsRESTCallerDoesNotReadIsCounted(t *testing.T) {
 	}
 	expect(t, "reading it after all", caller.answer(), "")
 	v.expectAllGivenBack(t)
-}
-
-func TestAClientThatNeverReadsItsAnswers(t *testing.T) {
-	t.Parallel()
-	v := start(t, harness.JSON{"maxBufferUsage": 1}, nil)
-	for p, question := range map[protocol][]byte{
-		mqtt: packet.AppendEmpty(nil, packet.PINGREQ), smf: smfframe.AppendKeepAlive(nil), amqp: (&amqpframe.Flow{Echo: true}).Append(nil, 0),
-	} {
-		c := v.connect(t, p)
-		c.write(bytes.Repeat(question, 2*mib/len(question)))
-		v.expectAllGivenBack(t)
-	}
-	if got := strings.Count(v.broker.Output(), "does not read its replies"); got != 3 {
-		t.Errorf("%d clients were disconnected for that", got)
-	}
 }

@@ -84,18 +84,6 @@ func TestSilentConnectionsMakeWayForALogin(t *testing.T) {
 	}
 }
 
-func TestTheTimeToLogInEnds(t *testing.T) {
-	t.Parallel()
-	v := start(t, nil, nil)
-	silent := map[protocol]*peer{}
-	for _, p := range allProtocols {
-		silent[p] = v.dial(t, p)
-	}
-	for p, c := range silent {
-		expect(t, string(p), c.answer(), closed)
-	}
-}
-
 func TestConnectionsOfAVPN(t *testing.T) {
 	t.Parallel()
 	v := start(t, harness.JSON{"maxConnectionCount": 1}, nil)
@@ -120,27 +108,4 @@ func TestMQTTSessions(t *testing.T) {
 	for _, id := range []string{"a", "b"} {
 		expect(t, "resuming above a lowered limit", v.dial(t, mqtt).mqttLogin(id, 3600), "")
 	}
-}
-
-func TestAMQPSessionsAndLinks(t *testing.T) {
-	t.Parallel()
-	v := start(t, nil, nil)
-	c := v.connect(t, amqp)
-	c.write(amqpBegin.Append(nil, 1023))
-	expect(t, "the last session", c.answer(), "")
-	c.write(amqpBegin.Append(nil, 1024))
-	expect(t, "one more", c.answer(), "close|framing-error|channel-max of 1023")
-
-	c = v.connect(t, amqp)
-	c.write(amqpBegin.Append(nil, 1))
-	expect(t, "a second session", c.answer(), "")
-	attach := func(channel uint16, handle uint32) string {
-		link := amqpframe.Attach{Name: string(rune('a' + handle + 5000*uint32(channel))), Handle: handle, Source: &amqpframe.Source{}, Target: &amqpframe.Target{}}
-		c.write(link.Append(nil, channel))
-		return c.answer()
-	}
-	for handle := range uint32(4096) {
-		expect(t, "a link", attach(0, handle), "")
-	}
-	expect(t, "one more", attach(1, 0), "close|resource-limit-exceeded|4096 links")
 }

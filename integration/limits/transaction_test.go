@@ -34,23 +34,6 @@ func (v *tenant) expectDepth(t *testing.T, want int) {
 	}
 }
 
-func TestFirstBootAllowsLargeTransactionsAndMany(t *testing.T) {
-	t.Parallel()
-	v := start(t, nil, nil)
-	session := v.transacted(t)
-	expect(t, "20,000 messages", transact(t, session, 20_000, 10), "")
-	expect(t, "one more", transact(t, session, 20_001, 10), "transaction too large|allows 20000")
-	v.expectDepth(t, 20_000)
-
-	c := v.smfClient(t)
-	for range 1024 {
-		_, err := c.OpenSession(patient(t))
-		harness.Check(t, err)
-	}
-	_, err := c.OpenSession(patient(t))
-	expect(t, "one more session", told(err), "too many transactions|allows 1024")
-}
-
 func TestTransactionsCountAgainstTheVPNsBuffers(t *testing.T) {
 	t.Parallel()
 	v := start(t, harness.JSON{"maxBufferUsage": 2}, nil)

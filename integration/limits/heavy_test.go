@@ -3,10 +3,15 @@
 package limits_test
 
 import (
+	"bytes"
+	"strings"
 	"testing"
 
 	"sluice/integration/harness"
+	amqpframe "sluice/protocols/amqp/frame"
+	"sluice/protocols/mqtt/packet"
 	"sluice/protocols/smf/client"
+	smfframe "sluice/protocols/smf/frame"
 )
 
 func TestGuaranteedMessageSize(t *testing.T) {
@@ -74,4 +79,71 @@ func TestAPauseWithinALargeFrameEnds(t *testing.T) {
 		expect(t, string(p), c.answerWithin(2*harness.Patience), want[p])
 	}
 	v.expectAllGivenBack(t)
+}
+
+func TestFirstBootAllowsLargeTransactionsAndMany(t *testing.T) {
+	t.Parallel()
+	v := start(t, nil, nil)
+	session := v.transacted(t)
+	expect(t, "20,000 messages", transact(t, session, 20_000, 10), "")
+	expect(t, "one more", transact(t, session, 20_001, 10), "transaction too large|allows 20000")
+	v.expectDepth(t, 20_000)
+
+	c := v.smfClient(t)
+	for range 1024 {
+		_, err := c.OpenSession(patient(t))
+		harness.Check(t, err)
+	}
+	_, err := c.OpenSession(patient(t))
+	expect(t, "one more session", told(err), "too many transactions|allows 1024")
+}
+
+func TestAMQPSessionsAndLinks(t *testing.T) {
+	t.Parallel()
+	v := start(t, nil, nil)
+	c := v.connect(t, amqp)
+	c.write(amqpBegin.Append(nil, 1023))
+	expect(t, "the last session", c.answer(), "")
+	c.write(amqpBegin.Append(nil, 1024))
+	expect(t, "one more", c.answer(), "close|framing-error|channel-max of 1023")
+
+	c = v.connect(t, amqp)
+	c.write(amqpBegin.Append(nil, 1))
+	expect(t, "a second session", c.answer(), "")
+	attach := func(channel uint16, handle uint32) string {
+		link := amqpframe.Attach{Name: string(rune('a' + handle + 5000*uint32(channel))), Handle: handle, Source: &amqpframe.Source{}, Target: &amqpframe.Target{}}
+		c.write(link.Append(nil, channel))
+		return c.answer()
+	}
+	for handle := range uint32(4096) {
+		expect(t, "a link", attach(0, handle), "")
+	}
+	expect(t, "one more", attach(1, 0), "close|resource-limit-exceeded|4096 links")
+}
+
+func TestAClientThatNeverReadsItsAnswers(t *testing.T) {
+	t.Parallel()
+	v := start(t, harness.JSON{"maxBufferUsage": 1}, nil)
+	for p, question := range map[protocol][]byte{
+		mqtt: packet.AppendEmpty(nil, packet.PINGREQ), smf: smfframe.AppendKeepAlive(nil), amqp: (&amqpframe.Flow{Echo: true}).Append(nil, 0),
+	} {
+		c := v.connect(t, p)
+		c.write(bytes.Repeat(question, 2*mib/len(question)))
+		v.expectAllGivenBack(t)
+	}
+	if got := strings.Count(v.broker.Output(), "does not read its replies"); got != 3 {
+		t.Errorf("%d clients were disconnected for that", got)
+	}
+}
+
+func TestTheTimeToLogInEnds(t *testing.T) {
+	t.Parallel()
+	v := start(t, nil, nil)
+	silent := map[protocol]*peer{}
+	for _, p := range allProtocols {
+		silent[p] = v.dial(t, p)
+	}
+	for p, c := range silent {
+		expect(t, string(p), c.answer(), closed)
+	}
 }
