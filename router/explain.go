@@ -123,6 +123,7 @@ func (r *routes) takers(to core.Destination) (all []*Taker, _ error) {
 		}
 	}
 	for _, t := range byOwner {
+		slices.Sort(t.Filters)
 		switch {
 		case t.match.excepted:
 			t.Refusal = core.NoSubscriptionMatch.With("an exception keeps it out")

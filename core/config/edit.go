@@ -124,7 +124,7 @@ func overlay(values map[string]any, path Path, given Values) error {
 		}
 		a := kind.Attribute(name)
 		if a == nil {
-			return errorf(Invalid, "a %s has no attribute %q", kind.Noun, name)
+			return errorf(Invalid, "%s has no attribute %q", kind.One(), name)
 		}
 		v, err := a.parseOver(values[name], given[name])
 		if err != nil {

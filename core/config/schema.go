@@ -46,6 +46,14 @@ func newKind(parent *Kind, noun, collection, nameAttribute string, names rule) *
 	return k
 }
 
+// One returns the noun with its article.
+func (k *Kind) One() string {
+	if strings.ContainsAny(k.Noun[:1], "AOM") { // of the initials ACL, OAuth and MQTT
+		return "an " + k.Noun
+	}
+	return "a " + k.Noun
+}
+
 // NameAttributes returns the one or two attributes that an object's name is made of.
 func (k *Kind) NameAttributes() []string {
 	if k.QualifierAttribute != "" {

@@ -37,6 +37,10 @@ func connectMQTT(t *testing.T, b *harness.Broker, hello paho.Connect) *mqttClien
 	return c
 }
 
+func mqttHello(clientID string) paho.Connect {
+	return paho.Connect{ClientID: clientID, CleanStart: true}
+}
+
 func (c *mqttClient) subscribe(t *testing.T, filter string, qos byte) {
 	t.Helper()
 	_, err := c.Subscribe(patient(t), &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: qos}}})
@@ -127,7 +131,7 @@ func TestCleanStartKeepsOnlyWhatIsDeclared(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)
 	const session = "/mqttSessions/c,primary"
-	before := connectMQTT(t, b, paho.Connect{ClientID: "c", CleanStart: true})
+	before := connectMQTT(t, b, mqttHello("c"))
 	semp(t, b, post, defaultVPN+"/mqttSessions", `{"mqttSessionClientId": "c", "mqttSessionVirtualRouter": "primary", "enabled": true}`)
 	harness.Receive(t, "a client without a queue to be dropped", before.Done())
 	semp(t, b, put, defaultVPN+session+"/subscriptions/declared", `{"subscriptionQos": 1}`)
@@ -142,7 +146,7 @@ func TestCleanStartKeepsOnlyWhatIsDeclared(t *testing.T) {
 	expectPublish(t, http.StatusOK, b.REST, "/own")
 	expectData(t, b, monitored+session+"?select=depth", `{"depth": 1}`)
 
-	if c = connectMQTT(t, b, paho.Connect{ClientID: "c", CleanStart: true}); c.ack.SessionPresent {
+	if c = connectMQTT(t, b, mqttHello("c")); c.ack.SessionPresent {
 		t.Error("a clean start found a session")
 	}
 	expectPublish(t, http.StatusOK, b.REST, "/own")
@@ -158,7 +162,7 @@ func TestClientsOwnSessionIsMonitoredAndCanBeEnded(t *testing.T) {
 		ClientID: "a/b", Properties: &paho.ConnectProperties{SessionExpiryInterval: new(uint32(3600))}, WillMessage: &paho.WillMessage{Topic: "gone"},
 	})
 	c.subscribe(t, "t/#", 1)
-	other := connectMQTT(t, b, paho.Connect{ClientID: "brief", CleanStart: true})
+	other := connectMQTT(t, b, mqttHello("brief"))
 	other.subscribe(t, "gone", 0)
 	page := semp(t, b, get, monitored+"/mqttSessions?count=1&select=mqttSessionClientId,clean,will,clientName,owner,enabled,createdBy*", "")
 	expectJSON(t, page.at("data"),
@@ -181,7 +185,7 @@ func TestClientsOwnSessionIsMonitoredAndCanBeEnded(t *testing.T) {
 func TestRetainCacheLimitsTheLifetimeOfRetainedMessages(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)
-	c := connectMQTT(t, b, paho.Connect{ClientID: "c", CleanStart: true})
+	c := connectMQTT(t, b, mqttHello("c"))
 	semp(t, b, post, defaultVPN+"/mqttRetainCaches", `{"cacheName": "cache", "msgLifetime": 1000}`)
 	for _, topic := range []string{"r/lasting", "r/mortal"} {
 		_, err := c.Publish(patient(t), &paho.Publish{Topic: topic, QoS: 1, Retain: true, Payload: []byte("m")})

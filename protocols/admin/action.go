@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -34,13 +35,15 @@ func newAction[Arguments any](path string, parents []*config.Kind, doc string, r
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&given); err != nil {
 			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-				return nil, invalidParameter.with("%s must be of type %s", wrong.Field, wrong.Type)
+				return nil, invalidParameter.with("%s must be %s", wrong.Field, cmp.Or(typeNames[wrong.Type.Kind()], "a string"))
 			}
 			return nil, invalidParameter.with("%.200s", strings.TrimPrefix(err.Error(), "json: "))
 		}
 		return perform(c, &given)
 	}}
 }
+
+var typeNames = map[reflect.Kind]string{reflect.Uint32: "a whole number from 0", reflect.Uint64: "a whole number from 0", reflect.Map: "an object"}
 
 type none struct{}
 
@@ -67,7 +70,13 @@ func (c *call) serveAction() (*response, error) {
 	if at < 0 && len(c.target.rest) == 1 && strings.Contains(c.target.rest[0], "Replay") {
 		return nil, errNoReplay
 	} else if at < 0 {
-		return nil, invalidPath.with("there is no such action")
+		var known []string
+		for _, a := range actions {
+			if slices.Contains(a.parents, c.target.kind) {
+				known = append(known, a.path)
+			}
+		}
+		return nil, invalidPath.with("there is no such action; %s has %s", c.target.kind.One(), cmp.Or(strings.Join(known, ", "), "none"))
 	}
 	if _, err := c.broker.Router.Config().Find(c.target.path()); err != nil {
 		return nil, err
@@ -87,8 +96,8 @@ func (c *call) serveAction() (*response, error) {
 // span is Sluice's addition to SEMP's arguments, so that long work can be done in steps.
 type span struct {
 	From  uint64 `json:"fromMsgId"   doc:"The first message to handle."`
-	To    uint64 `json:"toMsgId"     doc:"The last."`
-	Limit uint32 `json:"maxMsgCount" doc:"The most to handle. The response's nextMsgId then says where to go on, or is 0."`
+	To    uint64 `json:"toMsgId"     doc:"The last. Absent or 0, there is no limit."`
+	Limit uint32 `json:"maxMsgCount" doc:"The most to handle, unless 0. The response's nextMsgId then says where to go on, or is 0."`
 }
 
 func (s span) forRouter() router.Span {

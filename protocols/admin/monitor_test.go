@@ -21,12 +21,12 @@ import (
 
 // fixture is the API over a router with an open VPN, whose clients the test plays.
 type fixture struct {
-	t       *testing.T
+	t       testing.TB
 	router  *router.Router
 	handler http.Handler
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t testing.TB) *fixture {
 	f := &fixture{t: t}
 	store, err := spool.Open(spool.Options{FS: simfs.New(), SegmentBytes: 64 << 10})
 	f.check(err)

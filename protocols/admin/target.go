@@ -75,7 +75,7 @@ func (t target) unknown() error {
 	if t.kind == config.VPN && t.rest[0] == "replayLogs" {
 		return errNoReplay
 	}
-	return invalidPath.with("a %s has no collection %.80q; a '/' within a name is written %%2F", t.kind.Noun, strings.Join(t.rest, "/"))
+	return invalidPath.with("%s has no collection %.80q; a '/' within a name is written %%2F", t.kind.One(), strings.Join(t.rest, "/"))
 }
 
 // formatPath is the inverse of parseTarget, for an object.
