@@ -39,6 +39,7 @@ promtool:
 # The tests of limits that take long or measure memory, which the race detector would multiply.
 limits:
 	go test -v -count=1 -tags limits ./integration/limits
+	go test -count=1 -tags limits -run TenThousand ./integration/admin
 
 # Needs mosquitto and nats-server on PATH; see docs/performance.md.
 bench: build

@@ -56,6 +56,7 @@ func (o *Object) Apply(encoded []byte) (*Object, error) {
 	if err := json.Unmarshal(encoded, &changes); err != nil {
 		return nil, fmt.Errorf("stored configuration: %w", err)
 	}
+	copied := draft{}
 	for _, c := range changes {
 		path, err := decodePath(c.Path)
 		if err == nil {
@@ -68,7 +69,7 @@ func (o *Object) Apply(encoded []byte) (*Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("stored configuration at %q: %w", c.Path, err)
 		}
-		o = o.with(path, c.Origin, values)
+		o = copied.with(o, path, c.Origin, values)
 	}
 	return o, nil
 }

@@ -265,3 +265,35 @@ func TestAChangeTouchesOnlyItsOwnPath(t *testing.T) {
 		t.Errorf("the earlier configuration changed: %v", err)
 	}
 }
+
+func TestApplyingManyChangesLeavesTheOriginalAlone(t *testing.T) {
+	edit := NewEdit(Empty())
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	check(edit.Create(At(VPN, "v"), nil))
+	for _, name := range []string{"b", "c", "d"} {
+		check(edit.Create(At(Queue, "v", name), nil))
+	}
+	original, err := Empty().Apply(edit.Encode())
+	check(err)
+	before := string(original.Encode())
+
+	edit = NewEdit(original)
+	check(edit.Update(At(VPN, "v"), Values{"enabled": true}))
+	check(edit.Delete(At(Queue, "v", "b")))
+	check(edit.Create(At(Queue, "v", "a"), nil))
+	check(edit.Create(At(QueueSubscription, "v", "c", "t"), nil))
+	check(edit.Update(At(Queue, "v", "c"), Values{"maxTtl": 1}))
+	next, err := original.Apply(edit.Encode())
+	check(err)
+	if string(original.Encode()) != before || string(next.Encode()) != string(edit.Root().Encode()) {
+		t.Errorf("the original is now %s, and the result %s", original.Encode(), next.Encode())
+	}
+	if original.Child(VPN, "v").Child(Queue, "d") != next.Child(VPN, "v").Child(Queue, "d") {
+		t.Error("a queue that no change touched was copied")
+	}
+}

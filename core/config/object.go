@@ -81,13 +81,32 @@ func (o *Object) Find(path Path) (*Object, error) {
 // with returns a copy of o in which the object at path has those values, or is
 // gone if values is nil. The path's parent must exist. The origin is for a new object.
 func (o *Object) with(path Path, origin Origin, values map[string]any) *Object {
-	next := *o
+	return draft{}.with(o, path, origin, values)
+}
+
+// draft has the objects, and with a kind their lists of children, that a run of changes
+// has copied. Nobody else sees those yet, so the next change need not copy them again.
+type draft map[part]bool
+
+type part struct {
+	of   *Object
+	kind *Kind
+}
+
+func (d draft) with(o *Object, path Path, origin Origin, values map[string]any) *Object {
+	if !d[part{of: o}] {
+		o = new(*o)
+		o.children, d[part{of: o}] = maps.Clone(o.children), true
+	}
 	if len(path) == 0 {
-		next.values = values
-		return &next
+		o.values = values
+		return o
 	}
 	step := path[0]
-	siblings := slices.Clone(o.children[step.Kind])
+	siblings := o.children[step.Kind]
+	if !d[part{o, step.Kind}] {
+		siblings, d[part{o, step.Kind}] = slices.Clone(siblings), true
+	}
 	i, found := search(siblings, step.Name)
 	if !found {
 		siblings = slices.Insert(siblings, i, &Object{Kind: step.Kind, Name: step.Name, Origin: origin})
@@ -95,12 +114,13 @@ func (o *Object) with(path Path, origin Origin, values map[string]any) *Object {
 	if len(path) == 1 && values == nil {
 		siblings = slices.Delete(siblings, i, i+1)
 	} else {
-		siblings[i] = siblings[i].with(path[1:], origin, values)
+		siblings[i] = d.with(siblings[i], path[1:], origin, values)
 	}
-	next.children = map[*Kind][]*Object{}
-	maps.Copy(next.children, o.children)
-	next.children[step.Kind] = siblings
-	return &next
+	if o.children == nil {
+		o.children = map[*Kind][]*Object{}
+	}
+	o.children[step.Kind] = siblings
+	return o
 }
 
 // Diff calls changed for each child of kind k that differs between two

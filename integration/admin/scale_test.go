@@ -1,3 +1,5 @@
+//go:build limits
+
 package admin_test
 
 import (

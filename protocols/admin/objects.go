@@ -125,22 +125,17 @@ func (c *call) list() (*response, error) {
 		all = slices.DeleteFunc(slices.Clone(all), func(vpn *config.Object) bool { return c.user.in(vpn.Name) == config.LevelNone })
 	}
 	p := c.newPage(len(all))
-	if len(all) == 0 {
-		sample, _ := c.view(c.target.path(), &config.Object{Kind: c.target.kind}) // the error is that there is no such object
-		if c.api == monitorAPI {
-			state := c.broker.sampleState(c.target.kind)
-			maps.Copy(sample.data, state.data)
-			maps.Copy(sample.collections, state.collections)
-		}
-		if err := c.query.check(sample); err != nil {
-			return nil, err
-		}
+	if err := c.query.check(c.sample()); err != nil {
+		return nil, err
 	}
 	first, _ := slices.BinarySearchFunc(all, c.query.from, func(o *config.Object, name string) int { return strings.Compare(o.Name, name) })
 	for _, o := range all[first:] {
 		if p.full() {
 			p.continueAt(o.Name)
 			break
+		}
+		if c.query.conditions.ruleOut(o) { // which spares a search nearly all its work
+			continue
 		}
 		v, err := c.view(c.target.parent.Child(o.Kind, o.Name), o)
 		if err == nil {
@@ -153,13 +148,24 @@ func (c *call) list() (*response, error) {
 	return p.response(), nil
 }
 
+// sample returns an object of the target's collection, with every attribute.
+func (c *call) sample() view {
+	v, _ := c.view(c.target.path(), &config.Object{Kind: c.target.kind}) // the error is that there is no such object
+	if c.api == monitorAPI {
+		state := c.broker.sampleState(c.target.kind)
+		maps.Copy(v.data, state.data)
+		maps.Copy(v.collections, state.collections)
+	}
+	return v
+}
+
 // view is one object as a response shows it.
 type view struct{ data, collections, links attributes }
 
 func (c *call) view(path config.Path, o *config.Object) (view, error) {
 	shown := path.Parent().Child(c.target.older.kindOr(o.Kind), o.Name)
 	uri := origin(c.request) + c.api.base() + "/" + formatPath(shown)
-	v := view{data: attributes{}, collections: attributes{}, links: attributes{"uri": uri}}
+	v := view{data: make(attributes, 3*len(o.Kind.Attributes)), collections: attributes{}, links: attributes{"uri": uri}}
 	for attribute, name := range shown.Names() {
 		v.data[attribute] = name
 	}

@@ -3,7 +3,10 @@ package admin
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
+
+	"sluice/core/config"
 )
 
 // conditions is the where parameter.
@@ -36,6 +39,17 @@ func (all conditions) hold(data attributes) (bool, error) {
 		met = met && holds
 	}
 	return met, nil
+}
+
+// ruleOut reports whether an object's name alone fails a condition.
+func (all conditions) ruleOut(o *config.Object) bool {
+	return o.Kind.QualifierAttribute == "" && slices.ContainsFunc(all, func(c condition) bool {
+		if c.attribute != o.Kind.NameAttribute {
+			return false
+		}
+		holds, err := c.holds(o.Name)
+		return !holds && err == nil
+	})
 }
 
 func (c condition) holds(value any) (bool, error) {
