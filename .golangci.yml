@@ -5,6 +5,7 @@ run:
     - torture
     - limits
     - promtool
+    - fulldisk
 linters:
   default: standard
   enable:

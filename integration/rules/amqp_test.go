@@ -20,6 +20,7 @@ var (
 )
 
 var amqpConditions = vocabulary{
+	core.DiskFull:            "amqp:resource-limit-exceeded",
 	core.QueueFull:           "amqp:resource-limit-exceeded",
 	core.LowPriority:         "amqp:resource-limit-exceeded",
 	core.TooManyFlows:        "amqp:resource-limit-exceeded",

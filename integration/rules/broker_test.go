@@ -26,6 +26,7 @@ import (
 	"sluice/router"
 	"sluice/spool"
 	"sluice/spool/state"
+	"sluice/spool/vfs"
 	"sluice/spool/vfs/simfs"
 	"sluice/translate"
 )
@@ -94,7 +95,7 @@ func newBroker(t *testing.T, from *publisherDriver, to *consumerDriver) *broker 
 
 func (b *broker) start() {
 	var err error
-	b.store, err = spool.Open(spool.Options{FS: b.disk, SegmentBytes: 64 << 10})
+	b.store, err = spool.Open(spool.Options{FS: vfs.WithReserve(b.disk), SegmentBytes: 64 << 10})
 	b.check(err)
 	r, err := router.New(router.Options{
 		Spool: b.store, Clock: b.clock, AllowAnonymous: true, Content: translate.Content, MayHaveKey: translate.MayHaveGroupID,

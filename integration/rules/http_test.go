@@ -21,7 +21,7 @@ import (
 
 var (
 	fromREST = &publisherDriver{name: "rest", connect: connectREST, says: vocabulary{
-		core.QueueFull: "503", core.LowPriority: "503", core.QueueDisabled: "503",
+		core.QueueFull: "503", core.DiskFull: "503", core.LowPriority: "503", core.QueueDisabled: "503",
 		core.MessageTooLarge: "413", core.NoSubscriptionMatch: "404", core.QueueNotFound: "400",
 	}}
 	toWebhook = &consumerDriver{name: "webhook", bind: bindWebhook}

@@ -15,7 +15,7 @@ import (
 
 var (
 	fromMQTT = &publisherDriver{name: "mqtt", connect: connectMQTT, says: vocabulary{
-		core.QueueFull: "0x97", core.LowPriority: "0x97", core.MessageTooLarge: "0x97",
+		core.QueueFull: "0x97", core.DiskFull: "0x97", core.LowPriority: "0x97", core.MessageTooLarge: "0x97",
 		core.QueueDisabled: "0x83", core.NoSubscriptionMatch: "0x83", core.QueueNotFound: "0x90",
 	}}
 	toMQTT = &consumerDriver{name: "mqtt", bind: bindMQTT}

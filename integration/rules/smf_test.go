@@ -25,6 +25,7 @@ var (
 )
 
 var smfResponses = vocabulary{
+	core.DiskFull:            "Spool Over Quota",
 	core.QueueFull:           "Spool Over Quota",
 	core.LowPriority:         "Spool Over Quota",
 	core.TooManyFlows:        "Max clients exceeded for queue",
