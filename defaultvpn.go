@@ -1,12 +1,12 @@
 package sluice
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"sluice/core/config"
+	"sluice/core/declare"
 )
 
 var defaultVPN = config.At(config.VPN, config.DefaultName)
@@ -54,19 +54,9 @@ func (b *Broker) setDefaultPorts(edit *config.Edit, firstBoot bool) error {
 // createDefaultVPN allows everything. Who may log in depends on the options at
 // each start, not on anything stored: see admitsAnonymous.
 func createDefaultVPN(edit *config.Edit) error {
-	const endpoints = 100_000
-	return errors.Join(
-		edit.Create(defaultVPN, config.Values{
-			config.VPNEnabled.Name: true, config.VPNSpoolMB.Name: config.MaxSpoolMB, config.VPNMaxEndpoints.Name: endpoints,
-		}),
-		edit.Update(defaultVPN.Child(config.ClientProfile, config.DefaultName), config.Values{
-			config.ProfileSend.Name: true, config.ProfileReceive.Name: true, config.ProfileCreate.Name: true, config.ProfileShare.Name: true,
-			config.ProfileTransactions.Name: true, config.ProfileMaxEndpoints.Name: endpoints,
-			// SEMP's defaults of 10 and 256 are below a listener pool's sessions and a batch job's commits.
-			config.ProfileMaxTransactions.Name: 1024, config.ProfileMaxTransacted.Name: config.ProfileMaxTransacted.Max,
-		}),
-		edit.Update(defaultVPN.Child(config.ClientUsername, config.DefaultName), config.Values{config.UsernameEnabled.Name: true}),
-	)
+	vpn := declare.Path(defaultVPN)
+	first := declare.Declaration{Objects: []declare.Object{{Path: vpn}, {Path: vpn.Child(config.ClientUsername, config.DefaultName)}}}
+	return first.Apply(edit)
 }
 
 func (b *Broker) admitsAnonymous() bool { return b.opts.Listen.IsLoopback() || b.opts.AllowAnonymous }

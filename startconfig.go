@@ -2,7 +2,6 @@ package sluice
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"sluice/core/config"
@@ -38,7 +37,7 @@ func (b *Broker) configureAtStart(r *router.Router, firstBoot bool) error {
 		return b.setDefaultPorts(edit, firstBoot)
 	})
 	if refused, ok := errors.AsType[*declare.Error](err); ok {
-		return fmt.Errorf("%s: %w", b.declared.Place(refused.Index), err)
+		return b.declared.Refusal(refused.Index, err)
 	} else if err == nil && len(b.declared.Objects) > 0 {
 		b.opts.Log.Info().Str("file", b.opts.ConfigFile).Int("changed", len(declare.Diff(before, r.Config()))).Msg("applied the configuration file")
 	}

@@ -7,14 +7,18 @@ import (
 	"sluice/core/config"
 )
 
+const manyEndpoints int64 = 100_000
+
 var readyEndpoint = config.Values{config.QueueIngress.Name: true, config.QueueEgress.Name: true, config.QueuePermission.Name: config.Consume.String()}
 
 // ready has the defaults that differ from SEMP's, in which a new object is off and allows nothing.
 var ready = map[*config.Kind]config.Values{
-	config.VPN: {config.VPNEnabled.Name: true, config.VPNSpoolMB.Name: int64(config.MaxSpoolMB), config.VPNMaxEndpoints.Name: int64(100_000)},
+	config.VPN: {config.VPNEnabled.Name: true, config.VPNSpoolMB.Name: int64(config.MaxSpoolMB), config.VPNMaxEndpoints.Name: manyEndpoints},
 	config.ClientProfile: {
 		config.ProfileSend.Name: true, config.ProfileReceive.Name: true, config.ProfileCreate.Name: true,
-		config.ProfileShare.Name: true, config.ProfileTransactions.Name: true,
+		config.ProfileShare.Name: true, config.ProfileTransactions.Name: true, config.ProfileMaxEndpoints.Name: manyEndpoints,
+		// SEMP's defaults of 10 and 256 are below a listener pool's sessions and a batch job's commits.
+		config.ProfileMaxTransactions.Name: int64(1024), config.ProfileMaxTransacted.Name: config.ProfileMaxTransacted.Max,
 	},
 	config.ACLProfile:     {config.ACLConnect.Default.Name: config.Allow},
 	config.ClientUsername: {config.UsernameEnabled.Name: true},

@@ -1,4 +1,4 @@
-// Package cli_test runs the commands pub, sub and request against a real broker.
+// Package cli_test runs the commands against a real broker.
 package cli_test
 
 import (

@@ -36,14 +36,18 @@ type File struct {
 	name string
 	// lines is parallel to Objects.
 	lines []int
+	// unset has the variables of the secrets that are kept, by object.
+	unset map[int][]string
 }
 
-// Place says where an object is declared, as "name:line".
-func (f *File) Place(object int) string {
+// Refusal words an error of the object at an index, starting with where it is declared.
+func (f *File) Refusal(object int, cause error) error {
 	if object < 0 || object >= len(f.lines) {
-		return f.name
+		return fmt.Errorf("%s: %w", f.name, cause)
+	} else if unset := f.unset[object]; unset != nil {
+		cause = fmt.Errorf("%w (not set: %s)", cause, strings.Join(unset, ", "))
 	}
-	return fmt.Sprintf("%s:%d", f.name, f.lines[object])
+	return fmt.Errorf("%s:%d: %w", f.name, f.lines[object], cause)
 }
 
 // Mistakes is the error for a file that could be read, and is wrong. It quotes no secret.
@@ -85,7 +89,7 @@ func Read(from io.Reader, name string, sources Sources) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &parser{file: &File{name: name}, sources: sources, reported: map[mistake]bool{}}
+	p := &parser{file: &File{name: name, unset: map[int][]string{}}, sources: sources, reported: map[mistake]bool{}}
 	if root := p.document(text); root != nil {
 		p.object(nil, root, root, "")
 	}

@@ -25,7 +25,7 @@ func (p *parser) object(path declare.Path, named, body *yaml.Node, nameKey strin
 		case child != nil:
 			p.collection(path, child, e.value)
 		case a != nil:
-			p.attribute(&o, a, e)
+			p.attribute(&o, index, a, e)
 		case kind == config.VPN && e.key == portsKey:
 			ports = &e
 		case nameKey != "" && (e.key == nameKey || e.key == kind.QualifierAttribute), len(path) == 0 && strings.HasPrefix(e.key, "x-"):

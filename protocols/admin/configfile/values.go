@@ -32,7 +32,7 @@ const (
 
 var shellVariable = regexp.MustCompile(`^\$\{([A-Za-z_]\w*)(:?-.*)?\}$`)
 
-func (p *parser) attribute(o *declare.Object, a *config.Attribute, e entry) {
+func (p *parser) attribute(o *declare.Object, index int, a *config.Attribute, e entry) {
 	var (
 		value any
 		err   error
@@ -41,8 +41,8 @@ func (p *parser) attribute(o *declare.Object, a *config.Attribute, e entry) {
 		value = p.threshold(e)
 	} else if source, ok := p.source(e, a); !ok {
 		return
-	} else if source.kept {
-		o.Kept = append(o.Kept, a.Name)
+	} else if source.unset != "" {
+		o.Kept, p.file.unset[index] = append(o.Kept, a.Name), append(p.file.unset[index], source.unset)
 		return
 	} else if source.hashed {
 		value, o.Hashes = config.Hash(source.text), map[string]config.Hash{a.Name: config.Hash(source.text)}
@@ -69,8 +69,10 @@ func (p *parser) threshold(e entry) map[string]any {
 
 // sourced is the text of a value, wherever it came from.
 type sourced struct {
-	text         string
-	hashed, kept bool
+	text   string
+	hashed bool
+	// unset is the variable of a secret that is to be kept.
+	unset string
 }
 
 func (p *parser) source(e entry, a *config.Attribute) (s sourced, ok bool) {
@@ -127,8 +129,9 @@ func (from Sources) fetch(given map[string]string, a *config.Attribute) (s sourc
 			err = fmt.Errorf("the variable %.80s is not UTF-8", given[envKey])
 		case s.text == "" && !orKeep:
 			err = fmt.Errorf("the variable %.80s is not set, or empty", given[envKey])
+		case s.text == "":
+			s.unset = given[envKey]
 		}
-		s.kept = s.text == ""
 		return s, err
 	}
 	return s, errors.New("name one source, as in {env: NAME} or {file: PATH}")

@@ -83,7 +83,7 @@ func explainRefusal(file *configfile.File, err error) error {
 	}
 	switch _ = semp.Unmarshal(refusal.Data, &about); {
 	case about.Object != nil:
-		return driver.Refused.Errorf("nothing was applied:\n%s: %s", file.Place(*about.Object), refusal.Description)
+		return driver.Refused.Errorf("nothing was applied:\n%s", file.Refusal(*about.Object, refusal).Error())
 	case about.HoldsMessages:
 		return driver.Refused.Errorf("nothing was applied: %s\nSee what would be lost with --dry-run, and add --yes to go ahead", refusal.Description)
 	}
