@@ -32,9 +32,15 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// Race reports whether the tests, and so the binary, have the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func build() error {
 	args := []string{"build", "-ldflags=-w", "-o", binary}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if Race() {
 		args = append(args, "-race")
 	}
 	cmd := exec.Command("go", append(args, "sluice/cmd/sluice")...)

@@ -12,7 +12,10 @@ import (
 )
 
 func TestCutsAndKillsLeaveEveryMessageOnceAndInOrder(t *testing.T) {
-	const messages, kills = 100_000, 5
+	messages, kills := 100_000, 5
+	if harness.Race() { // which makes it several times as dear; make torture runs it without
+		messages = 10_000
+	}
 	s := begin(t)
 	s.broker.CreateQueue("q", nil, "t")
 	proxy, random, cuts := harness.NewProxy(s, harness.Listen(s), s.broker.SMF), rand.New(rand.NewPCG(1, 0)), new(atomic.Int64)
@@ -48,7 +51,7 @@ func TestCutsAndKillsLeaveEveryMessageOnceAndInOrder(t *testing.T) {
 		s.ok(receipt.Wait(s.ctx))
 	}
 	expect(s, "the kills", killed, kills)
-	if s.Logf("%d cuts", cuts.Load()); cuts.Load() < 20 { // the messages fill the largest budget 30 times
+	if s.Logf("%d cuts", cuts.Load()); cuts.Load() < int64(messages/10_000) { // each 10,000 fill the largest budget three times
 		s.Fatal("too few to prove anything")
 	}
 
