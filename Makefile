@@ -72,3 +72,4 @@ SEED ?= 0
 PACE ?= 30ms
 torture:
 	go test -tags torture -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED) -pace $(PACE)
+	go test -v -count=1 ./integration/smf -run CutsAndKills
