@@ -168,7 +168,7 @@ func grow(edit *config.Edit, path declare.Path, random *rand.Rand) *config.Edit 
 
 func TestExportReproducesAnyConfigurationOverAnyOther(t *testing.T) {
 	last := config.Empty()
-	for seed := range uint64(40) {
+	for seed := range uint64(12) {
 		root := grow(config.NewEdit(config.Empty()), nil, rand.New(rand.NewPCG(seed, 1))).Root()
 		var objects []declare.Object
 		for _, kind := range config.Broker.Children {

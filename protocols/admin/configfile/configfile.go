@@ -11,12 +11,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
+	"sluice/core/config"
 	"sluice/core/declare"
 )
 
@@ -93,6 +95,9 @@ func Read(from io.Reader, name string, sources Sources) (*File, error) {
 	if root := p.document(text); root != nil {
 		p.object(nil, root, root, "")
 	}
+	if at := commentedQueue.FindIndex(text); at != nil {
+		p.fail(1+bytes.Count(text[:at[0]], []byte("\n")), "%s starts a comment; as a name it needs quotes", config.DefaultDeadMessageQueue)
+	}
 	if len(p.mistakes) == 0 && len(p.file.Objects) == 0 {
 		p.fail(0, "it declares nothing; a file starts with msgVpns or managementUsers")
 	}
@@ -102,6 +107,9 @@ func Read(from io.Reader, name string, sources Sources) (*File, error) {
 	}
 	return p.file, nil
 }
+
+// commentedQueue finds the one name of a queue that YAML would silently pass over.
+var commentedQueue = regexp.MustCompile(`(?m)^ +` + config.DefaultDeadMessageQueue + `(:|\r?$)`)
 
 // document returns the file's one document that is not empty, or nil.
 func (p *parser) document(text []byte) (root *yaml.Node) {
@@ -144,11 +152,16 @@ func (p *parser) failSyntax(syntax *yaml.LoadError, text []byte) {
 	if at >= 1 && at <= len(lines) {
 		line = lines[at-1]
 	}
+	pasted := slices.IndexFunc(lines[:min(at, len(lines))], func(line string) bool { return strings.Contains(line, ":\u00a0") })
 	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]; {
 	case strings.Contains(indent, "\t"):
 		cause = "a tab indents this line; YAML needs spaces"
 	case strings.Contains(indent, "\u00a0"):
 		cause = "a no-break space indents this line; YAML needs plain spaces"
+	case strings.HasPrefix(strings.TrimLeft(line, "\ufeff "), "```"):
+		cause = "this is a Markdown code fence; delete it"
+	case pasted >= 0:
+		at, cause = pasted+1, "a no-break space follows the colon; YAML needs a plain one"
 	case strings.Contains(syntax.ContextMsg, "alias") || strings.Contains(cause, "unknown anchor"):
 		cause = "this names no anchor; text that starts with * needs quotes" // and may be a password
 	case strings.Contains(cause, "mapping values are not allowed"):

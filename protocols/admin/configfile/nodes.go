@@ -111,7 +111,7 @@ func (p *parser) section(node *yaml.Node, what string) []entry {
 	}
 	hint := ""
 	if node.Kind == yaml.ScalarNode && strings.ContainsAny(node.Value, ":=") {
-		hint = ", with a colon and a space"
+		hint = ", with a colon and a plain space"
 	}
 	p.fail(node.Line, "%s must hold lines of key: value%s", what, hint)
 	return nil

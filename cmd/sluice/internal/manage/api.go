@@ -109,7 +109,9 @@ var declarationRoute = strings.TrimPrefix(admin.DeclarationPath, semp.Base)
 
 // declare makes changes, all or none.
 func (s *session) declare(request admin.ApplyRequest) (admin.ApplyResult, error) {
-	defer s.showProgress(func() string { return "applying " + count(len(request.Objects), "object") })()
+	defer s.showProgress(func() string {
+		return choose(request.Delete != nil, "deleting", "applying "+count(len(request.Objects), "object"))
+	})()
 	response, err := semp.SendAndWait[admin.ApplyResult](s.ctx, s.client, http.MethodPut, declarationRoute, request)
 	return response.Data, err
 }

@@ -78,7 +78,9 @@ func (s *session) readFile(path string) (*configfile.File, error) {
 func explainRefusal(file *configfile.File, err error) error {
 	var about admin.ApplyRefusal
 	refusal, answered := errors.AsType[*semp.Error](err)
-	if failure, _ := driver.FailureOf(err); !answered || failure != driver.Refused {
+	if failure, _ := driver.FailureOf(err); failure == driver.Interrupted {
+		return driver.Interrupted.Errorf("interrupted; the file is applied whole or not at all, and --dry-run shows which")
+	} else if !answered || failure != driver.Refused {
 		return err
 	}
 	switch _ = semp.Unmarshal(refusal.Data, &about); {
