@@ -78,7 +78,10 @@ func (c capture) encode(w *diskfile.Writer) {
 }
 
 func writeCheckpoint(folder vfs.FS, c capture) error {
-	return diskfile.Replace(folder, checkpointFile, checkpointKind, c.encode)
+	if err := diskfile.Replace(folder, checkpointFile, checkpointKind, c.encode); err != nil {
+		return err
+	}
+	return writeHead(folder, c)
 }
 
 // checkpointer is the committing goroutine's record of its background work.

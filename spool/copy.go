@@ -188,5 +188,5 @@ func Restore(folder vfs.FS, backup io.Reader, inspect func(*state.State)) (err e
 
 // isData reports whether a file has part of the log or the state.
 func isData(name string) bool {
-	return seglog.Owns(name) || slices.Contains([]string{voteFile, checkpointFile, nextCheckpointFile, installFile}, name)
+	return seglog.Owns(name) || slices.Contains([]string{voteFile, checkpointFile, headFile, nextCheckpointFile, installFile}, name)
 }

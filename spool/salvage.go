@@ -98,7 +98,11 @@ func (r *repair) read() error {
 	if err := errors.Join(r.checkVote(), r.checkIdentity()); err != nil {
 		return err
 	}
-	r.report.Damage = append(r.report.Damage, r.survey.Damage...)
+	for _, d := range r.survey.Damage {
+		if d.File != "" || !r.report.CheckpointLost { // without which, what is absent may have been compacted
+			r.damage(d)
+		}
+	}
 	if r.snapshot, r.report.Findings, err = r.salvage.Finish(r.bodyChecker()); err != nil {
 		return err
 	}
@@ -137,33 +141,6 @@ func (r *repair) noteFault(name string, offset int64, err error) error {
 		r.damage(Damage{File: name, Offset: offset, Problem: err.Error()})
 	}
 	return nil
-}
-
-func (r *repair) readCheckpoint() error {
-	r.report.CheckpointLost = true
-	in, err := diskfile.Open(r.folder, checkpointFile, checkpointKind)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		if err := r.noteFault(checkpointFile, 0, err); err != nil {
-			return err
-		} else if in, err = diskfile.PastHeader(r.folder, checkpointFile); err != nil {
-			return err
-		}
-	}
-	defer in.File.Close()
-	var at mark
-	if err := in.Numbers(&at.index, &at.term, &at.address); err != nil {
-		return r.noteFault(checkpointFile, in.Offset, err)
-	}
-	usable, err := r.salvage.Restore(at.address, in.Section)
-	if usable {
-		r.at, r.report.CheckpointLost = at, false
-	}
-	for err == nil && in.Offset < in.Size {
-		_, err = in.Section()
-	}
-	return r.noteFault(checkpointFile, in.Offset, err)
 }
 
 func (r *repair) checkVote() error {

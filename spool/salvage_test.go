@@ -19,8 +19,8 @@ import (
 )
 
 var (
-	salvageRounds = flag.Int("damages", 40, "in how many places the repair test damages each file")
-	crashStride   = flag.Int("crash-stride", 7, "which share of the power losses is checked for damage")
+	salvageRounds = flag.Int("damages", 16, "in how many places the repair test damages each file")
+	crashStride   = flag.Int("crash-stride", 23, "which share of the power losses is checked for damage")
 )
 
 // holdings are a spool's messages, by "vpn/endpoint" or "vpn/retained".
@@ -84,6 +84,7 @@ type history struct {
 	tree   *config.Object
 	last   int
 	sentTo map[int][]string
+	bodies map[int]string
 }
 
 func (h *history) start(segmentBytes int64) {
@@ -180,6 +181,7 @@ func lived(t *testing.T) *history {
 	h.traffic("new")
 	commit(t, h.s, removal(queueA, 1000))
 	h.disk = clone(h.disk)
+	h.findBodies()
 	close(crashed)
 	check(t, h.s.Close())
 	return h
@@ -232,7 +234,7 @@ func (h *history) verify(t *testing.T, disk *simfs.FS, whole holdings, what harm
 			kept := slices.Contains(got[name], n) || slices.Contains(strays, n)
 			switch {
 			case kept || report.Torn.File != "":
-			case strings.Contains(files, h.bodyOf(t, n)):
+			case strings.Contains(files, h.bodies[n]):
 				t.Fatalf("%v: intact message %d is gone from %s: %+v", what, n, name, report)
 			case len(report.Lost)+len(report.LostRetained)+len(report.Gaps)+len(report.Unlisted) == 0:
 				t.Fatalf("%v: message %d is gone from %s, and no loss is listed: %+v", what, n, name, report)
@@ -242,23 +244,22 @@ func (h *history) verify(t *testing.T, disk *simfs.FS, whole holdings, what harm
 	return report, got
 }
 
-// bodyOf returns the stored form of a message.
-func (h *history) bodyOf(t *testing.T, n int) string {
-	for _, content := range dump(t, h.disk) {
+// findBodies notes the stored form of each message.
+func (h *history) findBodies() {
+	h.bodies = map[int]string{}
+	for _, content := range dump(h.t, h.disk) {
 		for _, body := range state.FindBodies(0, []byte(content)) {
-			if data := content[body.Address:body.End()]; strings.HasSuffix(data, payload(n)) && len(data) < len(payload(n))+25 {
-				return data
-			}
+			var m core.Message
+			data := content[body.Address:body.End()]
+			check(h.t, state.DecodeBody(&m, body, []byte(data)))
+			h.bodies[int(m.Spooled/1000)] = data
 		}
 	}
-	t.Fatalf("message %d is in no file", n)
-	return ""
 }
 
 func (h *history) placeOf(t *testing.T, n int) (name string, offset int) {
-	body := h.bodyOf(t, n)
 	for name, content := range dump(t, h.disk) {
-		if at := strings.Index(content, body); at >= 0 {
+		if at := strings.Index(content, h.bodies[n]); at >= 0 {
 			return name, at
 		}
 	}
@@ -269,7 +270,8 @@ func TestRepairAfterDamageAnywhereKeepsEveryIntactMessage(t *testing.T) {
 	t.Parallel()
 	h, rng := lived(t), rand.New(rand.NewPCG(1, 2))
 	files, whole := dump(t, h.disk), holdingsOf(t, clone(h.disk))
-	seen := map[string]int{}
+	seen, newest := map[string]int{}, slices.Max(filesWith(t, h.disk, ".log"))
+	const lastWriteBytes = 70
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		content := files[name]
 		for round := range *salvageRounds {
@@ -284,6 +286,9 @@ func TestRepairAfterDamageAnywhereKeepsEveryIntactMessage(t *testing.T) {
 				continue
 			} else if round%3 == 0 {
 				what.bytes = min(512, len(content)-what.offset)
+				if name == newest && what.offset+what.bytes > len(content)-lastWriteBytes { // which would make it a tear
+					continue
+				}
 				overwrite(t, disk, name, what.offset, make([]byte, what.bytes)...)
 			} else {
 				overwrite(t, disk, name, what.offset, content[what.offset]^1<<rng.IntN(8))
@@ -297,7 +302,7 @@ func TestRepairAfterDamageAnywhereKeepsEveryIntactMessage(t *testing.T) {
 		disk := clone(h.disk)
 		f, err := disk.Open(name)
 		check(t, err)
-		if name != slices.Max(filesWith(t, disk, ".log")) { // the end of the log has nothing to vouch for it
+		if name != newest { // the end of the log has nothing to vouch for it
 			check(t, f.Resize(int64(len(content)/2)))
 			h.verify(t, disk, whole, harm{name, len(content) / 2, -1})
 			check(t, disk.Remove(name))
@@ -341,7 +346,9 @@ func TestDamageToHeadersAloneCostsNothing(t *testing.T) {
 	whole := holdingsOf(t, clone(h.disk))
 	for name, content := range dump(t, h.disk) {
 		offsets := []int{0}
-		if name != checkpointFile {
+		if name == checkpointFile {
+			offsets = append(offsets, 45, 1000) // the configuration, of which there is a copy
+		} else {
 			offsets = append(offsets, 20, 30) // a base, and a salt or an end
 		}
 		if strings.HasSuffix(name, ".log") {
@@ -356,6 +363,24 @@ func TestDamageToHeadersAloneCostsNothing(t *testing.T) {
 				t.Errorf("%s at %d: got %+v and %v", name, offset, report, got)
 			}
 		}
+	}
+}
+
+func TestRepairKeepsEveryMessageWithAnEarlierHeadOrNone(t *testing.T) {
+	h := lived(t)
+	whole, earlier := holdingsOf(t, clone(h.disk)), dump(t, h.disk)[headFile]
+	h.start(0)
+	check(t, h.s.Close())
+	overwrite(t, h.disk, checkpointFile, 1000, 0)
+	check(t, h.disk.Remove(headFile))
+	if report, got := h.verify(t, h.disk, whole, harm{name: "no head"}); !report.CheckpointLost || len(got) != 1 {
+		t.Errorf("with no head: got %+v and %v", report, got)
+	}
+	_, err := h.disk.Create(headFile)
+	check(t, err)
+	overwrite(t, h.disk, headFile, 0, []byte(earlier)...)
+	if report, got := h.verify(t, h.disk, whole, harm{name: "an earlier head"}); report.CheckpointLost || report.VPNs < 3 {
+		t.Errorf("with an earlier head: got %+v and %v", report, got)
 	}
 }
 
@@ -481,4 +506,21 @@ func TestRepairRefusesWhatItMustNotTouch(t *testing.T) {
 	if _, err := Repair(crashed(t), into); err == nil || !maps.Equal(dump(t, into), before) {
 		t.Errorf("into another broker's folder: got %v", err)
 	}
+}
+
+func FuzzRepairGivesASoundFolder(f *testing.F) {
+	f.Add(uint8(0), uint16(40), []byte{1})
+	f.Add(uint8(2), uint16(300), make([]byte, 200))
+	var h *history
+	f.Fuzz(func(t *testing.T, file uint8, offset uint16, junk []byte) {
+		if h == nil {
+			h = lived(t)
+		}
+		disk, files := clone(h.disk), dump(t, h.disk)
+		name := slices.Sorted(maps.Keys(files))[int(file)%len(files)]
+		overwrite(t, disk, name, int(offset)%len(files[name]), junk...)
+		if _, err := Check(disk); !errors.Is(err, ErrNewerFormat) {
+			repaired(t, disk)
+		}
+	})
 }

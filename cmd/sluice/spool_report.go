@@ -73,7 +73,7 @@ func losses(d *spool.Diagnosis) (lines []string) {
 	for _, session := range slices.SortedFunc(maps.Keys(d.Sessions), func(a, b state.Holder) int {
 		return cmp.Or(cmp.Compare(a.VPN, b.VPN), cmp.Compare(a.Name, b.Name))
 	}) {
-		add("%s, which began after lost records", holder(session))
+		add("%s, which began after the damaged part", holder(session))
 	}
 	for _, refusal := range d.Configuration {
 		add("a change to the %v", refusal)

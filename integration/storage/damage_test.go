@@ -175,6 +175,17 @@ func TestAfterLostRecordsMessagesOfANewerQueueAreHeldForTheOperator(t *testing.T
 	drain(t, b, "invoices")
 }
 
+func TestADamagedCheckpointIsRepairedFromTheCopyOfItsHead(t *testing.T) {
+	t.Parallel()
+	b := withOrders(t)
+	b.Stop()
+	path := filepath.Join(b.DataDir, "checkpoint")
+	harness.Check(t, os.WriteFile(path, flipBit([]byte(contentOf(t, b.DataDir)[path]), 1000), 0o600))
+	run(t, b.Command(), 1, "file checkpoint, offset", "sluice spool repair")
+	startRepaired(t, b, "file checkpoint, offset", "Nothing is lost")
+	drain(t, b, "orders", orders(1, 2, 3, 4, 5)...)
+}
+
 func TestWithoutItsCheckpointAFolderStillGivesUpItsMessages(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t)

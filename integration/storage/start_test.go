@@ -2,6 +2,8 @@ package storage_test
 
 import (
 	"context"
+	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -14,6 +16,8 @@ import (
 
 	"sluice"
 	"sluice/integration/harness"
+	"sluice/spool"
+	"sluice/spool/vfs"
 )
 
 func checkPrivate(t *testing.T, folder string) {
@@ -37,6 +41,38 @@ func TestACopiedFolderIsMadePrivate(t *testing.T) {
 	checkPrivate(t, b.DataDir)
 }
 
+func onlyManagement(port sluice.Port) map[sluice.Service]sluice.Port {
+	ports := map[sluice.Service]sluice.Port{sluice.Management: port}
+	for _, service := range []sluice.Service{
+		sluice.SMF, sluice.SMFCompressed, sluice.SMFWebSocket, sluice.MQTT, sluice.MQTTWebSocket, sluice.AMQP, sluice.AMQPWebSocket, sluice.REST,
+	} {
+		ports[service] = sluice.PortOff
+	}
+	return ports
+}
+
+var damageStride = flag.Int("damage-stride", 2500, "the `bytes` between the places at which a folder is damaged")
+
+func TestABrokerStartsOnWhateverARepairGives(t *testing.T) {
+	t.Parallel()
+	for path, content := range contentOf(t, "testdata/format1") {
+		for offset := 12; offset < len(content); offset += *damageStride {
+			t.Run(fmt.Sprint(filepath.Base(path), "-", offset), func(t *testing.T) {
+				folder, repaired, damaged := copyOf(t, "testdata/format1"), t.TempDir(), []byte(content)
+				clear(damaged[offset:min(len(damaged), offset+100)])
+				harness.Check(t, os.WriteFile(filepath.Join(folder, filepath.Base(path)), damaged, 0o600))
+				into, err := vfs.Dir(repaired)
+				harness.Check(t, err)
+				_, err = spool.Repair(vfs.ReadOnly(folder), into)
+				harness.Check(t, err)
+				broker, err := sluice.Start(sluice.Options{DataDir: repaired, Ports: onlyManagement(sluice.PortOff)})
+				harness.Check(t, err)
+				harness.Check(t, broker.Shutdown(context.Background()))
+			})
+		}
+	}
+}
+
 func TestDuringRecoveryTheBrokerIsAliveAndNotReady(t *testing.T) {
 	t.Parallel()
 	port := harness.FreePort(t)
@@ -55,13 +91,7 @@ func TestDuringRecoveryTheBrokerIsAliveAndNotReady(t *testing.T) {
 			during = probe()
 		}
 	}))
-	ports := map[sluice.Service]sluice.Port{sluice.Management: sluice.Port(port)}
-	for _, service := range []sluice.Service{
-		sluice.SMF, sluice.SMFCompressed, sluice.SMFWebSocket, sluice.MQTT, sluice.MQTTWebSocket, sluice.AMQP, sluice.AMQPWebSocket, sluice.REST,
-	} {
-		ports[service] = sluice.PortOff
-	}
-	broker, err := sluice.Start(sluice.Options{DataDir: copyOf(t, "testdata/format1"), Ports: ports, Log: log})
+	broker, err := sluice.Start(sluice.Options{DataDir: copyOf(t, "testdata/format1"), Ports: onlyManagement(sluice.Port(port)), Log: log})
 	harness.Check(t, err)
 	if after := probe(); during != [2]int{200, 503} || after != [2]int{200, 200} {
 		t.Errorf("liveness and readiness are %v during recovery, and %v after it", during, after)

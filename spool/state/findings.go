@@ -115,16 +115,16 @@ func (v *Salvage) dropLost(ep *Endpoint, lost map[Body]bool) {
 }
 
 // houseStrays makes queues that are closed to every client, so that no tenant
-// sees a message before an operator has. Those of an unknown VPN go to the only
-// one that there is, or else to a new one that is disabled.
+// sees a message before an operator has. Those of an unknown VPN go to a new
+// one that is disabled, unless the broker has only the VPN that it was born with.
 func (v *Salvage) houseStrays() error {
 	s, byVPN := v.state, map[string][]Body{}
 	for _, stray := range v.strays {
 		name := ""
 		if vpn := v.vpn(stray.vpn); vpn != nil {
 			name = vpn.Name
-		} else if len(s.vpns) == 1 {
-			name = inKeyOrder(s.vpns)[0].Name
+		} else if stray.vpn == 0 && len(s.vpns) == 1 && s.vpnsByName[config.DefaultName] != nil {
+			name = config.DefaultName
 		}
 		byVPN[name] = append(byVPN[name], stray.body)
 	}

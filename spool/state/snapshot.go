@@ -121,6 +121,9 @@ func (s *State) codeEndpoint(ep *Endpoint, c *coder) {
 
 const sectionBytes = 1 << 20
 
+// Head returns the first section. The caller must not change it.
+func (snap *Snapshot) Head() []byte { return snap.head }
+
 // Encode passes the snapshot's sections to write, which must not keep them.
 func (snap *Snapshot) Encode(write func(section []byte)) {
 	write(snap.head)
