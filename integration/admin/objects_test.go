@@ -142,6 +142,9 @@ func TestRefusalsNameTheirCauseAndChangeNothing(t *testing.T) {
 		{get, queues + "?cuont=5", "", "INVALID_PARAMETER", `"cuont"`},
 		{get, queues + "?count=%zz", "", "PARSE_ERROR", "query"},
 		{get, queues + "?where=maxTtl=1", "", "PARSE_ERROR", "where"},
+		{get, queues + "?where=owner.x==b", "", "INVALID_PARAMETER", "no attribute"},
+		{get, queues + "?where=eventBindCountThreshold==1", "", "INVALID_PARAMETER", "no attribute"},
+		{get, queues + "?select=eventBindCountThreshold.x", "", "INVALID_PARAMETER", "no attribute"},
 		{get, queues + "?where=owner<b", "", "INVALID_PARAMETER", "not a number"},
 		{get, queues + "?where=maxTtl==x", "", "INVALID_PARAMETER", "whole number"},
 		{get, defaultVPN + "/clientUsernames?where=password==*", "", "INVALID_PARAMETER", "no attribute"},
@@ -211,6 +214,7 @@ func TestSelectIncludesExcludesAndNests(t *testing.T) {
 		"*gressEnabled,-egress*":             `{"ingressEnabled": true}`,
 		"eventBindCountThreshold.setPercent": `{"eventBindCountThreshold": {"setPercent": 80}}`,
 		"eventBind*,-*.set*":                 `{"eventBindCountThreshold": {"clearPercent": 60}}`,
+		"discardedMsgCountByReason.expired":  `{"discardedMsgCountByReason": {}}`,
 		"queueName,msgs.count":               `{"queueName": "q"}`,
 	} {
 		expectJSON(t, semp(t, b, get, "/monitor/msgVpns/default/queues/q?select="+query, "").at("data"), want)

@@ -18,22 +18,34 @@ type mqttClient struct {
 }
 
 // connectMQTT returns a client that may have been refused.
-func connectMQTT(t *testing.T, b *harness.Broker, hello paho.Connect) *mqttClient {
+func connectMQTT(t *testing.T, b *harness.Broker, hello paho.Connect, options ...func(*paho.ClientConfig)) *mqttClient {
+	t.Helper()
+	c := tryMQTT(t, b, hello, options...)
+	if c.ack == nil {
+		t.Fatal("no CONNACK")
+	}
+	return c
+}
+
+// tryMQTT returns one that may even have been cut off before its answer.
+func tryMQTT(t *testing.T, b *harness.Broker, hello paho.Connect, options ...func(*paho.ClientConfig)) *mqttClient {
 	t.Helper()
 	conn, err := net.Dial("tcp", b.MQTT)
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &mqttClient{messages: make(chan *paho.Publish, 100)}
-	c.Client = paho.NewClient(paho.ClientConfig{Conn: conn, OnPublishReceived: []func(paho.PublishReceived) (bool, error){
+	settings := paho.ClientConfig{Conn: conn, OnPublishReceived: []func(paho.PublishReceived) (bool, error){
 		func(r paho.PublishReceived) (bool, error) {
 			c.messages <- r.Packet
 			return true, nil
 		},
-	}})
-	hello.UsernameFlag = hello.Username != ""
-	if c.ack, err = c.Connect(patient(t), &hello); c.ack == nil {
-		t.Fatal(err)
+	}}
+	for _, option := range options {
+		option(&settings)
 	}
+	c.Client = paho.NewClient(settings)
+	hello.UsernameFlag = hello.Username != ""
+	c.ack, _ = c.Connect(patient(t), &hello)
 	return c
 }
 
@@ -196,5 +208,52 @@ func TestRetainCacheLimitsTheLifetimeOfRetainedMessages(t *testing.T) {
 	lasting, mortal := harness.Receive(t, "one", c.messages).Properties.MessageExpiry, harness.Receive(t, "another", c.messages).Properties.MessageExpiry
 	if lasting != nil || mortal == nil || *mortal > 1000 || *mortal < 900 {
 		t.Errorf("the lifetimes are %v and %v", lasting, mortal)
+	}
+}
+
+func TestDeclaredWindowHoldsDeliveriesBack(t *testing.T) {
+	t.Parallel()
+	b := harness.Start(t)
+	const session = "/mqttSessions/c,primary"
+	semp(t, b, put, defaultVPN+session, `{"enabled": true, "queueMaxDeliveredUnackedMsgsPerFlow": 2}`)
+	semp(t, b, put, defaultVPN+session+"/subscriptions/t%2F%23", `{"subscriptionQos": 1}`)
+	for i := range 3 {
+		expectPublish(t, http.StatusOK, b.REST, fmt.Sprint("/t/", i))
+	}
+	c := connectMQTT(t, b, paho.Connect{ClientID: "c"}, func(c *paho.ClientConfig) { c.EnableManualAcknowledgment = true })
+	c.expect(t, "t/0", "t/1")
+	expectData(t, b, monitored+"?select=dataTxMsgCount", `{"dataTxMsgCount": 2}`)
+	semp(t, b, patch, defaultVPN+session, `{"queueMaxDeliveredUnackedMsgsPerFlow": 3}`)
+	c.expect(t, "t/2")
+}
+
+func TestDeclarationChangesWhileItsClientKeepsReconnecting(t *testing.T) {
+	t.Parallel()
+	b := harness.Start(t)
+	const session = "/mqttSessions/c,primary"
+	semp(t, b, put, defaultVPN+"/clientUsernames/other", `{"enabled": true}`)
+	t.Run("at once", func(t *testing.T) {
+		t.Run("client", func(t *testing.T) {
+			t.Parallel()
+			for i := range 60 {
+				tryMQTT(t, b, paho.Connect{ClientID: "c", CleanStart: i%3 == 0, WillMessage: &paho.WillMessage{Topic: "t", QoS: 1}})
+			}
+		})
+		t.Run("operator", func(t *testing.T) {
+			t.Parallel()
+			for range 10 {
+				semp(t, b, put, defaultVPN+session, `{"enabled": true}`)
+				semp(t, b, put, defaultVPN+session+"/subscriptions/t", `{"subscriptionQos": 1}`)
+				semp(t, b, patch, defaultVPN+session, `{"owner": "other"}`)
+				semp(t, b, remove, defaultVPN+session, "")
+			}
+		})
+	})
+	semp(t, b, put, defaultVPN+session, `{}`)
+	semp(t, b, remove, defaultVPN+session, "")
+	for range 2 {
+		expectData(t, b, monitored+"/mqttSessions", `[]`)
+		expectData(t, b, monitored+"?select=msgSpoolMsgCount,subscriptionCount", `{"msgSpoolMsgCount": 0, "subscriptionCount": 0}`)
+		b.Crash()
 	}
 }

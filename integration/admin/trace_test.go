@@ -65,7 +65,7 @@ func TestExplanationForetellsWhatAPublishDoes(t *testing.T) {
 			t.Errorf("%s of %d bytes: accepted is %v, and publishing gave %v", c.topic, c.size, r.at("data", "accepted"), err)
 		}
 	}
-	expectData(t, b, monitored+"/queues?select=queueName&where=depth==1", `[{"queueName": "all"}, {"queueName": "small"}]`)
+	expectData(t, b, monitored+"/queues?select=queueName&where=msgs.count==1", `[{"queueName": "all"}, {"queueName": "small"}]`)
 
 	expectRefusal(t, b, get, monitored+"/routeExplanation", "", "MISSING_PARAMETER", "topic")
 	expectRefusal(t, b, get, monitored+"/routeExplanation?topic=a&user=b", "", "INVALID_PARAMETER", "clientUsername")

@@ -71,7 +71,7 @@ func FuzzAnyQueryOnlyNarrows(f *testing.F) {
 		v := view{data: data}
 		q, err := parseQuery(raw, true)
 		if err == nil {
-			_, err = q.conditions.hold(data)
+			_, err = q.conditions.hold(v)
 		}
 		if err == nil {
 			err = q.selection.apply(&v)

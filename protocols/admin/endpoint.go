@@ -56,7 +56,6 @@ func describeEndpoint(v view, o *config.Object, status *router.EndpointStatus) {
 		"lowestMsgId": int64(status.Oldest), "highestMsgId": int64(status.Newest), "lastSpooledMsgId": status.SpooledMessages,
 		"rxMsgRate": status.Received.Now, "averageRxMsgRate": status.Received.Minute,
 		"txMsgRate": status.Sent.Now, "averageTxMsgRate": status.Sent.Minute, "replayState": "complete",
-		// These repeat the collections, which where cannot reach.
 		"depth": int64(status.Messages), "bindCount": int64(status.Consumers),
 		"bindCountByProtocol": byProtocol(func(p router.Protocol) int64 { return int64(status.ConsumersBy[p]) }),
 	})

@@ -53,11 +53,11 @@ var meanings = map[string]string{
 	"msgSpoolMsgCount":      "Stored messages, each counted once however many endpoints hold it.",
 	"msgSpoolUsage":         "The size of the stored messages, in bytes.",
 	"discardedRxMsgCount":   "Messages refused, unmatched or rolled back on arrival. One that the spool refuses counts for each endpoint that it was for.",
-	"discardedTxMsgCount":   "Messages given up or deleted later.",
+	"discardedTxMsgCount":   "Messages given up or deleted after they were accepted.",
 	"subscriptionCount":     "Subscriptions held by clients and sessions.",
 	"clientCountByProtocol": "Connected clients.",
 	"bufferUsage":           "Bytes of memory that its clients' connections and buffers take.",
-	"bufferLimit":           "The most bytes that they may take.",
+	"bufferLimit":           "The most that `bufferUsage` may be.",
 
 	// Endpoints.
 	"durable":             "Whether it outlasts its client's connection.",
@@ -78,7 +78,7 @@ var meanings = map[string]string{
 	"bindCount":           "Consumers and browsers that are bound.",
 	"bindCountByProtocol": "Consumers that are bound.",
 	"bindRequestCount":    "Attempts to consume or browse since the broker started.",
-	"bindSuccessCount":    "Those that succeeded.",
+	"bindSuccessCount":    "Attempts to consume or browse that succeeded, since the broker started.",
 
 	"alreadyBoundBindFailureCount":         "Binds refused as it allows one consumer.",
 	"disabledBindFailureCount":             "Binds refused for want of `egressEnabled`.",
@@ -105,7 +105,7 @@ var meanings = map[string]string{
 	"clientProfileName":                      "The client profile that applies.",
 	"aclProfileName":                         "The ACL profile that applies.",
 	"clientAddress":                          "The client's IP address.",
-	"platform":                               "What a client says that it runs on. The broker says `VMR`, which SEMP's tools look for.",
+	"platform":                               "What it says that it runs on.",
 	"description":                            "How an SMF client describes itself.",
 	"softwareVersion":                        "The version that the client says it has.",
 	"uptime":                                 "Seconds since it connected.",
@@ -170,7 +170,7 @@ var meanings = map[string]string{
 	// Recent discards and streams.
 	"rank":                      "Its place in the list, from 1.",
 	"time":                      "When the first of them was lost, in Unix seconds.",
-	"reason":                    "Why.",
+	"reason":                    "Why they were lost.",
 	"fate":                      "`discarded`, `moved-to-dmq` or `dmq-failed`.",
 	"count":                     "How many messages this stands for.",
 	"topic":                     "The topic, or `#P2P/QUE/q` for queue q.",
@@ -182,7 +182,7 @@ var meanings = map[string]string{
 	// Explanations and actions.
 	"aclAllows":            "Whether the ACL profile allows the topic.",
 	"accepted":             "Whether the broker would accept the message.",
-	"refusal":              "Why not, or empty.",
+	"refusal":              "Why the broker would refuse the message, or empty.",
 	"matches":              "All that subscribe to the topic, up to 1,000, those that would not get the message first.",
 	"matchCount":           "How many subscribe to the topic.",
 	"matched":              "Whether the message matched a subscription or named a queue.",
@@ -197,7 +197,7 @@ var meanings = map[string]string{
 	"remoteOutgoingConnectionUpCount": "Open connections.",
 	"httpRequestTxMsgCount":           "Requests sent.",
 	"httpResponseSuccessRxMsgCount":   "Responses that acknowledged a message.",
-	"httpResponseErrorRxMsgCount":     "Other responses.",
+	"httpResponseErrorRxMsgCount":     "Responses that acknowledged nothing.",
 	"httpRequestTimedOutTxMsgCount":   "Requests that got no response in time.",
 	"httpRequestInvalidMsgCount":      "Messages of which no request could be made.",
 	"replyPublishedMsgCount":          "Responses published as replies.",

@@ -26,6 +26,8 @@ var (
 	vpnMessages        = gauge("vpn_spool_messages", "Stored messages, each counted once.", "vpn")
 	vpnBytes           = gauge("vpn_spool_bytes", "The size of the stored messages.", "vpn")
 	vpnQuota           = gauge("vpn_spool_quota_bytes", "The most that may be stored.", "vpn")
+	vpnBuffered        = gauge("vpn_buffer_bytes", "Memory that its clients' connections and buffers take.", "vpn")
+	vpnBufferLimit     = gauge("vpn_buffer_limit_bytes", "The most memory that they may take.", "vpn")
 	vpnReceived        = counter("vpn_received_messages", "Messages from publishers.", "vpn", "protocol")
 	vpnSent            = counter("vpn_sent_messages", "Messages to consumers and subscribers.", "vpn", "protocol")
 	vpnDiscarded       = counter("vpn_discarded_messages", "Messages refused, dropped or moved to a dead message queue.", "vpn", "reason", "fate")
@@ -83,6 +85,8 @@ func (out scrape) addVPN(vpn *config.Object, status *router.VPNStatus) {
 	out.add(vpnMessages, float64(status.Messages), vpn.Name)
 	out.add(vpnBytes, float64(status.Bytes), vpn.Name)
 	out.add(vpnQuota, float64(config.VPNSpoolMB.Of(vpn)*config.MB), vpn.Name)
+	out.add(vpnBuffered, float64(status.Buffered), vpn.Name)
+	out.add(vpnBufferLimit, float64(status.BufferLimit), vpn.Name)
 	for p := range router.ProtocolCount {
 		out.add(vpnClients, float64(status.ClientsBy[p]), vpn.Name, p.String())
 		out.add(vpnReceived, float64(status.Received[p].Messages), vpn.Name, p.String())

@@ -23,6 +23,7 @@ import (
 type fixture struct {
 	t       testing.TB
 	router  *router.Router
+	broker  *Broker
 	handler http.Handler
 }
 
@@ -37,7 +38,8 @@ func newFixture(t testing.TB) *fixture {
 		f.check(store.Close())
 	})
 	s := &Server{Password: "secret"}
-	s.SetBroker(&Broker{Router: f.router, Listeners: &protocols.Listeners{}})
+	f.broker = &Broker{Router: f.router, Listeners: &protocols.Listeners{}}
+	s.SetBroker(f.broker)
 	f.handler = s.routes()
 	f.configure(http.MethodPut, "", `{"enabled": true, "maxMsgSpoolUsage": 10}`)
 	f.configure(http.MethodPatch, "/clientUsernames/default", `{"enabled": true}`)

@@ -24,7 +24,7 @@ func (p *page) continueAt(name string) { p.meta.Paging = nextPage(p.call.request
 // add takes an object if it meets the query's conditions.
 func (p *page) add(v view) error {
 	q := &p.call.query
-	wanted, err := q.conditions.hold(v.data)
+	wanted, err := q.conditions.hold(v)
 	if wanted && err == nil {
 		err = q.selection.apply(&v)
 		p.data, p.collections, p.links = append(p.data, v.data), append(p.collections, v.collections), append(p.links, v.links)

@@ -74,7 +74,7 @@ func (q *query) set(name, value string) (err error) {
 
 // check finds, on a sample, the mistakes that a collection without objects would hide.
 func (q *query) check(sample view) error {
-	_, err := q.conditions.hold(sample.data)
+	_, err := q.conditions.hold(sample)
 	return cmp.Or(err, q.selection.apply(&sample))
 }
 

@@ -22,7 +22,7 @@ func parseSelection(entries []string) (s selection) {
 func (s selection) apply(v *view) error {
 	for _, patterns := range [][]string{s.included, s.excluded} {
 		for _, pattern := range patterns {
-			if outer, _, _ := strings.Cut(pattern, "."); !hasMatch(v.data, outer) && !hasMatch(v.collections, outer) {
+			if !hasMatch(v.data, pattern) && !hasMatch(v.collections, pattern) {
 				return invalidParameter.with("select: %.80q matches no attribute", pattern)
 			}
 		}
@@ -37,8 +37,11 @@ func (s selection) apply(v *view) error {
 }
 
 func hasMatch(data attributes, pattern string) bool {
-	for name := range data {
-		if matches(pattern, name) {
+	outer, inner, nested := strings.Cut(pattern, ".")
+	for name, value := range data {
+		within, _ := value.(attributes)
+		// A count by reason has only the reasons that have occurred.
+		if matches(outer, name) && (!nested || strings.HasSuffix(name, "ByReason") || hasMatch(within, inner)) {
 			return true
 		}
 	}

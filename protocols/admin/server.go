@@ -140,7 +140,7 @@ type about struct {
 }
 
 var abouts = map[string]about{
-	"api": {"The version of the API.", func(*manager) attributes { return attributes{"platform": "VMR", "sempVersion": sempVersion} }},
+	"api": {"The version of the API. The platform is VMR, which SEMP's tools look for.", func(*manager) attributes { return attributes{"platform": "VMR", "sempVersion": sempVersion} }},
 	"user": {"The caller.", func(m *manager) attributes {
 		return attributes{"username": m.name, "globalAccessLevel": m.global.String()}
 	}},

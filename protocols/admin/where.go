@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"sluice/core/config"
 )
@@ -14,7 +15,7 @@ type conditions []condition
 
 type condition struct{ attribute, operator, operand string }
 
-var conditionSyntax = regexp.MustCompile(`^\s*(\w+)(==|!=|<=|>=|<|>)(.*)$`)
+var conditionSyntax = regexp.MustCompile(`^\s*([\w.]+)(==|!=|<=|>=|<|>)(.*)$`)
 
 func parseConditions(entries []string) (all conditions, err error) {
 	for _, entry := range entries {
@@ -27,18 +28,32 @@ func parseConditions(entries []string) (all conditions, err error) {
 	return all, nil
 }
 
-// hold reports whether data meets every condition. It tries them all, so that a
+// hold reports whether an object meets every condition. It tries them all, so that a
 // faulty one is reported whatever the others say.
-func (all conditions) hold(data attributes) (bool, error) {
+func (all conditions) hold(v view) (bool, error) {
 	met := true
 	for _, c := range all {
-		holds, err := c.holds(data[c.attribute])
+		holds, err := c.holds(cmp.Or(valueAt(v.data, c.attribute), valueAt(v.collections, c.attribute)))
 		if err != nil {
 			return false, err
 		}
 		met = met && holds
 	}
 	return met, nil
+}
+
+// valueAt returns the attribute at a path such as "msgs.count", or nil. One that is a list or an object is nil too.
+func valueAt(data attributes, path string) any {
+	outer, inner, nested := strings.Cut(path, ".")
+	switch value := data[outer].(type) {
+	case attributes:
+		return valueAt(value, inner)
+	case int64, bool, string:
+		if !nested {
+			return value
+		}
+	}
+	return nil
 }
 
 // ruleOut reports whether an object's name alone fails a condition.
