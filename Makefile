@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint limits interop interop-lint bench fuzz torture promtool fulldisk
+.PHONY: build run test lint console console-lint limits interop interop-lint bench fuzz torture promtool fulldisk
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -18,7 +18,7 @@ test:
 	go test $(RACE) -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags interop,torture,limits,promtool,fulldisk ./...
+	go vet -tags browser,interop,torture,limits,promtool,fulldisk ./...
 	GOOS=windows go vet ./spool/...
 	GOOS=darwin go vet ./spool/...
 	$(GOLANGCI_LINT) run
@@ -46,6 +46,14 @@ limits:
 # The binary on a small disk that fills up. Needs Linux, with user namespaces.
 fulldisk:
 	unshare --map-root-user --mount go test -count=1 -tags fulldisk -run FullDisk ./integration/storage
+
+# The web console in headless Chromium, which is on PATH or in CHROMIUM.
+console:
+	go test -count=1 -tags browser ./integration/console
+
+# Needs Node.js.
+console-lint:
+	cd protocols/admin/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
 
 # Needs mosquitto and nats-server on PATH; see docs/performance.md.
 bench: build

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -64,12 +65,12 @@ func runDemo(ctx context.Context, opts sluice.Options, out io.Writer) (err error
 		generated = "that in SLUICE_ADMIN_PASSWORD"
 	}
 	// The commands that manage a broker look for it here.
-	passwordFile := opts.DataDir + "/admin-password"
+	passwordFile := filepath.Join(opts.DataDir, "admin-password")
 	if err := os.WriteFile(passwordFile, []byte(opts.AdminPassword), 0o600); err != nil {
 		return err
 	}
 
-	broker, err := startOnUsualPorts(opts)
+	broker, err := startDemoBroker(opts, sluice.Service.DefaultPort)
 	if err != nil {
 		return withPortAdvice(err)
 	}
@@ -91,12 +92,12 @@ func runDemo(ctx context.Context, opts sluice.Options, out io.Writer) (err error
 	return nil
 }
 
-// startOnUsualPorts moves a service that has no port in opts to a free one if its default is taken.
-func startOnUsualPorts(opts sluice.Options) (*sluice.Broker, error) {
+// startDemoBroker gives a service that has no port in opts its usual one or, if that is taken, a free one.
+func startDemoBroker(opts sluice.Options, usual func(sluice.Service) sluice.Port) (*sluice.Broker, error) {
 	movable := map[sluice.Service]bool{}
 	for _, service := range demo.Services {
 		if port, chosen := opts.Ports[service]; !chosen {
-			opts.Ports[service], movable[service] = service.DefaultPort(), true
+			opts.Ports[service], movable[service] = usual(service), true
 		} else if port == sluice.PortOff {
 			return nil, fmt.Errorf("the demo needs %s, so its port cannot be off", service)
 		}

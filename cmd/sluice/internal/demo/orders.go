@@ -15,9 +15,10 @@ import (
 	"sluice"
 )
 
-// overAMQP connects, and gives work a session and a sender to any address.
+// overAMQP connects, and gives work a session and a sender to any address. The name is
+// its username too, as the broker does not call an AMQP client by its container id.
 func overAMQP(ctx context.Context, broker *sluice.Broker, name string, work func(*amqp.Session, *amqp.Sender) error) error {
-	conn, err := amqp.Dial(ctx, "amqp://"+broker.Address(sluice.AMQP).String(), &amqp.ConnOptions{ContainerID: name, SASLType: amqp.SASLTypeAnonymous()})
+	conn, err := amqp.Dial(ctx, "amqp://"+broker.Address(sluice.AMQP).String(), &amqp.ConnOptions{ContainerID: name, SASLType: amqp.SASLTypePlain(name, "unchecked")})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
 // Logs in, and then opens the page that the address names.
 
-import { forgetCredentials, monitorAll } from './lib/api.js';
+import { ApiError, forgetCredentials, monitorAll } from './lib/api.js';
 import { show } from './lib/dom.js';
 import { href, View } from './lib/view.js';
 import { logIn } from './login.js';
@@ -58,9 +58,14 @@ function navigate() {
   current?.end();
   const view = (current = new View(location.hash));
   show(shell.main, view.element);
-  shell.main.focus({ preventScroll: true });
+  // Each arrow key in the choice of VPN opens a page, so the focus must stay there.
+  if (!document.activeElement?.matches('aside select')) shell.main.focus({ preventScroll: true });
   scrollTo(0, 0);
-  visit(view).catch((error) => view.report(view, error));
+  const attempt = () => visit(view).then(() => view.report(view), (error) => {
+    view.report(view, error);
+    if (error instanceof ApiError && (!error.httpStatus || error.httpStatus >= 500)) setTimeout(() => view.signal.aborted || attempt(), 2000);
+  });
+  attempt();
 }
 
 addEventListener('hashchange', navigate);

@@ -9,11 +9,10 @@
 const storageKey = 'sluice.authorization';
 
 export class ApiError extends Error {
-  /** @param {string} message @param {number} httpStatus It is 0 if there was no answer. @param {string} [status] */
-  constructor(message, httpStatus, status) {
+  /** @param {string} message @param {number} httpStatus It is 0 if there was no answer. */
+  constructor(message, httpStatus) {
     super(message);
     this.httpStatus = httpStatus;
-    this.status = status;
   }
 }
 
@@ -46,15 +45,17 @@ export function queryString(query) {
   return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : '';
 }
 
+/** However such a step is escaped, the browser would resolve it, and so reach another object. @param {string[]} path */
+export function checkAddressable(path) {
+  if (path.includes('.') || path.includes('..')) throw new ApiError('A browser cannot address an object named "." or "..". Use the command line for it.', 400);
+}
+
 /**
  * Returns the response if it is a success.
  * @param {string} method @param {Api} api @param {string[]} path @param {Options} options
  */
 export async function open(method, api, path, { query = {}, body, signal } = {}) {
-  if (path.some((step) => step === '.' || step === '..')) {
-    // However it is escaped, the browser would resolve it, and so reach another object.
-    throw new ApiError('A browser cannot address an object named "." or "..". Use the command line for it.', 400);
-  }
+  checkAddressable(path);
   const response = await fetch(`SEMP/v2/${api}/${path.map(encodeURIComponent).join('/')}${queryString(query)}`, {
     method,
     signal,
@@ -67,7 +68,7 @@ export async function open(method, api, path, { query = {}, body, signal } = {})
   if (response.ok) return response;
   const refusal = (await response.json().catch(() => null))?.meta?.error;
   if (response.status === 401) dispatchEvent(new Event('unauthenticated'));
-  throw new ApiError(refusal?.description ?? `The answer was HTTP ${response.status}.`, response.status, refusal?.status);
+  throw new ApiError(refusal?.description ?? `The answer was HTTP ${response.status}.`, response.status);
 }
 
 /** @param {string} method @param {Api} api @param {string[]} path @param {Options} [options] */

@@ -30,7 +30,7 @@ export function clients(view) {
     columns: [
       ['Name', (row) => h('span', { class: 'with-badges' }, link(name(row.clientName), [...view.path, row.clientName]), row.slowSubscriber && badge('slow', 'warn'))],
       ['Protocol', (row) => protocolBadge(row.protocol)],
-      ['Username', (row) => name(row.clientUsername), 'minor'],
+      ['Username', (row) => name(row.originalClientUsername || row.clientUsername), 'minor'],
       ['Address', (row) => h('span', { class: 'muted' }, row.clientAddress), 'minor'],
       ['Connected', (row) => duration(row.uptime), 'number minor'],
       ['Published', (row) => count(row.dataRxMsgCount), 'number minor'],
@@ -61,7 +61,7 @@ export function client(view) {
         ['Address', data.clientAddress],
         ['Connected for', duration(data.uptime)],
         ['Username', configured('clientUsernames', data.clientUsername)],
-        ['Logged in as', data.originalClientUsername && name(data.originalClientUsername)],
+        ['Logged in as', data.originalClientUsername && data.originalClientUsername !== data.clientUsername && name(data.originalClientUsername)],
         ['Client profile', configured('clientProfiles', data.clientProfileName)],
         ['ACL profile', configured('aclProfiles', data.aclProfileName)],
         ['Software', (data.platform || data.softwareVersion) && name(`${data.platform} ${data.softwareVersion}`)],

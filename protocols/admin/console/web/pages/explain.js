@@ -58,7 +58,7 @@ export function explain(view) {
   ], submitButton('Explain'), async (values) => {
     show(result);
     view.remember(values);
-    show(result, answer(view.vpn, (await monitor([...view.vpn, 'routeExplanation'], values, view.signal)).data));
+    show(result, answer(view.vpn, (await monitor([...view.vpn, 'routeExplanation'], values)).data));
   });
   view.show(header('Explain a route', { about: 'See where a message would go, and what would stop it. Nothing is published.' }), card('', question), result);
   if (topic) question.requestSubmit();

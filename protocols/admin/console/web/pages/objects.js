@@ -1,6 +1,6 @@
 // Lists, creates, edits and deletes configuration objects of any kind.
 
-import { configure, monitor } from '../lib/api.js';
+import { checkAddressable, configure, monitor } from '../lib/api.js';
 import { h, show, update } from '../lib/dom.js';
 import { capitalized, time, words } from '../lib/format.js';
 import { kindAt, nameOf } from '../lib/schema.js';
@@ -31,9 +31,10 @@ function create(kind, path, done) {
   const given = { ...(kind.settings.some((attribute) => attribute.name === 'enabled') && { enabled: true }), ...preset };
   const { element, changes } = editor(kind.settings, given, false);
   const names = kind.names.map((attribute) =>
-    attribute.enum ? field('Syntax', select(attribute.name, attribute.enum)) : field('Name', input(attribute.name, { required: true }), prose(attribute.description)));
+    attribute.enum ? field('Syntax', select(attribute.name, attribute.enum)) : field('Name', input(attribute.name, { required: true }), prose(capitalized(attribute.description.replace('Its name: ', '')))));
   ask({ title: `New ${nounOf(kind)}`, content: [names, kind.settings.length > 0 && element], verb: 'Create' }, async (values) => {
     const body = { ...given, ...changes(), ...Object.fromEntries(kind.names.map((attribute) => [attribute.name, values[attribute.name].trim()])) };
+    checkAddressable([nameOf(kind, body)]);
     const { data } = await configure('POST', path, body);
     toast(`Created ${nameOf(kind, data)}.`);
     if (kind.children.length) go(href([...path, nameOf(kind, data)]));
@@ -107,7 +108,7 @@ function lastFailure(view) {
   view.poll(async () => {
     const { up, lastFailureReason, lastFailureTime } = (await monitor(view.path, {}, view.signal)).data;
     update(notice, h('p', { class: up ? 'notice good' : 'notice bad' }, h('b', {}, up ? 'Up. ' : 'Down. '),
-      lastFailureReason && [up && `It last failed at ${time(lastFailureTime)}: `, name(lastFailureReason)]));
+      lastFailureReason ? [up ? `It last failed at ${time(lastFailureTime)}: ` : 'The cause: ', name(lastFailureReason)] : up && 'It has not failed since it started.'));
   });
   return notice;
 }

@@ -1,6 +1,6 @@
 import { monitor } from '../lib/api.js';
 import { h, update } from '../lib/dom.js';
-import { bytes, compact, count, counted, MB, protocolName, rate } from '../lib/format.js';
+import { bytes, compact, counted, MB, protocolName, rate, total } from '../lib/format.js';
 import { chart, rateChart, record } from '../parts/chart.js';
 import { drawFlow, readFlow } from '../parts/flow.js';
 import { badge, card, header, link, tiles } from '../parts/widgets.js';
@@ -22,24 +22,30 @@ function ports(vpn) {
       .map(([suffix, transport]) => badge(`${label}${suffix} :${vpn[`service${protocol}${transport}ListenPort`]}`)));
 }
 
+/** @param {Record<string, number>} byProtocol */
+function commonest(byProtocol) {
+  const all = Object.entries(byProtocol).filter(([, n]) => n).sort((a, b) => b[1] - a[1]);
+  const others = total(Object.fromEntries(all.slice(2)));
+  return [...all.slice(0, 2).map(([protocol, n]) => `${compact(n)} ${protocolName(protocol)}`), others && `${compact(others)} more`].filter(Boolean).join(', ') || 'none connected';
+}
+
 /** @param {View} view */
 export function overview(view) {
   const [state, figures, picture] = [h('div', { class: 'actions' }), h('div', { class: 'page' }), h('div')];
   view.show(header('Overview', { actions: state }), figures, picture);
   view.poll(async () => {
     const [{ vpn, collections, samples }, flow] = await Promise.all([sampleVpn(view), readFlow(view)]);
-    const byProtocol = Object.entries(vpn.clientCountByProtocol).filter(([, n]) => n).map(([protocol, n]) => `${count(n)} ${protocolName(protocol)}`);
     update(state, ports(vpn), vpn.state === 'up' ? badge('Up', 'good') : badge('Disabled', 'bad'));
     update(figures,
       tiles([
         ['Messages in', rate(vpn.rxMsgRate), `${compact(vpn.dataRxMsgCount)} in all`],
         ['Messages out', rate(vpn.txMsgRate), `${compact(vpn.dataTxMsgCount)} in all`],
-        ['Clients', link(compact(collections.clients.count), [...view.vpn, 'clients']), byProtocol.join(' · ') || 'none connected'],
+        ['Clients', link(compact(collections.clients.count), [...view.vpn, 'clients']), commonest(vpn.clientCountByProtocol)],
         ['Stored', link(compact(vpn.msgSpoolMsgCount), [...view.vpn, 'queues']), counted(collections.queues.count, 'queue')],
         ['Discarded', link(compact(vpn.discardedRxMsgCount + vpn.discardedTxMsgCount), [...view.vpn, 'discards']), `${compact(vpn.discardedRxMsgCount)} on arrival`],
       ]),
       h('div', { class: 'columns' }, rateChart(samples),
-        chart('Spool', samples, [['msgSpoolUsage', `Quota ${bytes(vpn.maxMsgSpoolUsage * MB)}, used`, 'third']], true)));
+        chart(`Spool, of ${bytes(vpn.maxMsgSpoolUsage * MB)}`, samples, [['msgSpoolUsage', 'Used', 'third']], true)));
     update(picture, card('Message flow', drawFlow(view.vpn, vpn, flow), flow.partial ? 'The busiest of the last minute' : 'The last minute'));
   }, 1000);
 }

@@ -60,7 +60,7 @@ export const particulars = {
   restConsumers: {
     runs: true,
     columns: [
-      state, ['Host', (row) => name(`${row.remoteHost}:${row.remotePort}`), 'minor'], ['Requests', (row) => count(row.httpRequestTxMsgCount), 'number minor'],
+      state, ['Host', (row) => row.remoteHost && name(`${row.remoteHost}:${row.remotePort}`), 'minor'], ['Requests', (row) => count(row.httpRequestTxMsgCount), 'number minor'],
       ['Failed', (row) => losses(row.httpResponseErrorRxMsgCount + row.httpRequestTimedOutTxMsgCount), 'number'],
     ],
   },

@@ -3,6 +3,7 @@
 import { act, describe, open, parse } from '../lib/api.js';
 import { h, show, update } from '../lib/dom.js';
 import { counted, time } from '../lib/format.js';
+import { refreshing } from '../lib/view.js';
 import { content, preview } from '../parts/content.js';
 import { dialog, form, submitButton } from '../parts/dialog.js';
 import { button, card, empty, field, header, input, link, name, protocolBadge, select } from '../parts/widgets.js';
@@ -83,7 +84,7 @@ function subscriber(view) {
       update(status, `${counted(received, 'message')}${received > maxShown ? `, the last ${maxShown} shown` : ''}`);
       update(arrivals, received ? h('ol', { class: 'arrivals' }, latest.map(({ line, number, at }) => arrival(parse(line), number, at)).reverse()) : empty('Listening…'));
     };
-    const drawing = setInterval(draw, 250);
+    const drawing = setInterval(() => refreshing.paused || draw(), 250);
     draw();
     const cause = await readLines(response, (lines) => {
       latest = [...latest, ...lines.map((line) => ({ line, number: ++received, at: Date.now() }))].slice(-maxShown);

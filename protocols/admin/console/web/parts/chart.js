@@ -7,7 +7,7 @@ import { bytes, compact, duration } from '../lib/format.js';
 /** @typedef {{at: number, data: Data}} Sample */
 /** @typedef {[attribute: string, label: string, colour: string]} Series */
 
-const [shortestMs, longestMs] = [60_000, 600_000];
+const [shortestMs, longestMs] = [30_000, 600_000];
 /** Samples further apart than this are not joined. */
 const gapMs = 20_000;
 const charted = ['rxMsgRate', 'txMsgRate', 'msgSpoolUsage', 'depth'];

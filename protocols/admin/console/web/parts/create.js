@@ -1,6 +1,6 @@
 // Dialogs that make an object ready for use, with its parts.
 
-import { configure, describe } from '../lib/api.js';
+import { ApiError, checkAddressable, configure, describe } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { go, href } from '../lib/view.js';
 import { ask } from './dialog.js';
@@ -9,7 +9,7 @@ import { field, input, select, toast } from './widgets.js';
 /** @typedef {import('../lib/api.js').Data} Data */
 
 /**
- * Creates an object that is not yet enabled, and deletes it again if complete fails,
+ * Creates an object that is not yet enabled, and deletes it again if complete is refused,
  * so that a corrected form can be sent again. Then it opens the object's page.
  * @param {string[]} collection @param {string} nameAttribute @param {Data} attributes
  * @param {(path: string[]) => Promise<unknown>} complete
@@ -17,15 +17,15 @@ import { field, input, select, toast } from './widgets.js';
 async function createWhole(collection, nameAttribute, attributes, complete) {
   const name = attributes[nameAttribute];
   const path = [...collection, name];
-  if (name === '.' || name === '..') throw new Error('A browser cannot address an object of that name.');
+  checkAddressable(path);
   await configure('POST', collection, attributes);
   try {
     await complete(path);
   } catch (error) {
-    await configure('DELETE', path).catch(() => {
-      throw new Error(`${describe(error)} Meanwhile ${name} was created, and is incomplete.`);
-    });
-    throw error;
+    // Without a clear refusal it may have been enabled, and may already hold messages.
+    const refused = error instanceof ApiError && error.httpStatus >= 400 && error.httpStatus < 500;
+    const undone = refused && (await configure('DELETE', path).catch(() => false));
+    throw undone ? error : new Error(`${name} was created, but may be incomplete. ${describe(error)}`);
   }
   toast(`Created ${name}.`);
   go(href(path));
@@ -43,7 +43,7 @@ export function newEndpoint(collection) {
     isQueue && field('Subscriptions', h('textarea', { name: 'topics', rows: 3, placeholder: 'orders/>', spellcheck: 'false' }),
       'One topic on each line. * stands for one level, and > at the end for all that follow.'),
     h('div', { class: 'pair' },
-      field('Consumers', select('accessType', [['exclusive', 'One at a time, in order'], ['non-exclusive', 'Share the messages']])),
+      field('Consumers', select('accessType', [['exclusive', 'One at a time'], ['non-exclusive', 'Shared by all']])),
       field('Quota in MB', input('quota', { type: 'number', min: 0, value: 5000, required: true }))),
   ];
   ask({ title: isQueue ? 'New queue' : 'New topic endpoint', content, verb: 'Create' }, ({ name, topics = '', accessType, quota }) =>

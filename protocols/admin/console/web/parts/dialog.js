@@ -1,6 +1,6 @@
 import { describe } from '../lib/api.js';
 import { h, show } from '../lib/dom.js';
-import { button } from './widgets.js';
+import { button, toast } from './widgets.js';
 
 /** @typedef {import('../lib/dom.js').Child} Child */
 
@@ -20,7 +20,8 @@ export function form(content, buttons, submit) {
     try {
       await submit(Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, String(value)])));
     } catch (error) {
-      show(problem, h('p', { class: 'notice bad' }, describe(error)));
+      if (element.isConnected) show(problem, h('p', { class: 'notice bad' }, describe(error)));
+      else toast(describe(error));
     }
     element.ariaBusy = null;
   };
