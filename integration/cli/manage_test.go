@@ -197,6 +197,7 @@ func TestOneCommandMakesATenantOrAUserThatWorks(t *testing.T) {
 	}
 
 	b.must(t, "manager create ana --grant shop=read-only --password", harness.AdminPassword)
+	b.must(t, "manager create ana --grant shop=admin --if-missing")
 	contains(t, b.must(t, "manager list"), "ana none shop=read-only")
 	equal(t, "her VPNs", b.must(t, "vpn list -q --admin-user ana"), "shop\n")
 	contains(t, b.try(t, "queue browse sales --vpn shop --admin-user ana").ends(0, "payloads are left out"), "sales/1 5 B 0 -\n")
@@ -213,7 +214,8 @@ func TestANewTenantGetsFreePortsForWhatTheFirstServes(t *testing.T) {
 	if taken, err := net.Listen("tcp", "127.0.0.1:1884"); err == nil { // or else another program has it, which does as well
 		defer taken.Close()
 	}
-	b.must(t, "vpn create shop")
+	made := decode[struct{ Password string }](t, b.must(t, "vpn create shop --json"))
+	b.must(t, "pub a x --vpn shop --username shop --password", made.Password)
 	vpn := decode[harness.JSON](t, b.must(t, "vpn show shop --json"))
 	equal(t, "MQTT, AMQP and REST", []any{vpn["serviceMqttPlainTextUp"], vpn["serviceAmqpPlainTextUp"], vpn["serviceRestIncomingPlainTextUp"]}, []any{true, false, false})
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/cmd/sluice/internal/driver"
+	"sluice/cmd/sluice/internal/semp"
 	"sluice/core/declare"
 	"sluice/protocols/admin"
 )
@@ -17,8 +19,25 @@ type outcome struct {
 	Password string `json:"password,omitempty"`
 }
 
-func (o outcome) touched(path declare.Path) bool {
-	return slices.ContainsFunc(o.Changes, func(c declare.Change) bool { return slices.Equal(c.Path, path) })
+// withPassword adds one that was made up, if the user did get it.
+func (o outcome) withPassword(user declare.Path, madeUp string) outcome {
+	if madeUp != "" && slices.ContainsFunc(o.Changes, func(c declare.Change) bool { return slices.Equal(c.Path, user) }) {
+		o.Username, o.Password = user.Name(), madeUp
+	}
+	return o
+}
+
+// refuseOrLeave ends a create whose object exists, so that none of its parts is changed either.
+func (s *session) refuseOrLeave(o declare.Object) (ended bool, _ error) {
+	if _, err := s.monitor(o.Path); semp.IsNotFound(err) {
+		return false, nil
+	} else if err != nil {
+		return true, err
+	} else if o.IfExists == declare.Refuse {
+		return true, driver.Refused.Errorf("%s already exists", o.Path[len(o.Path)-1:])
+	}
+	s.report(outcome{Changes: []declare.Change{}})
+	return true, nil
 }
 
 // submit declares objects, all or none.

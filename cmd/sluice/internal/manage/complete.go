@@ -2,6 +2,7 @@ package manage
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 )
 
 const completionTimeout = 5 * time.Second
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./][\pL\pN_./:@+=,-]*$`)
 
 // lister returns the names that an argument can have, given those before it.
 type lister func(s *session, before []string) ([]string, error)

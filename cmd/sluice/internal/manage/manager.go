@@ -45,6 +45,8 @@ func (p Program) managerCommand() *cobra.Command {
 		p.about(managers, create, func(s *session, at declare.Path, _ []string) error {
 			if len(created.values())+len(grantsAtFirst(at)) == 0 {
 				return errNoLevel
+			} else if ended, err := s.refuseOrLeave(declared(at)); ended {
+				return err
 			}
 			return password.change(s, declared(at), grantsAtFirst(at)...)
 		}),

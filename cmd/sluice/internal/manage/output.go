@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -196,11 +195,4 @@ func shorten(text string, limit int) string {
 		return short + "…"
 	}
 	return text
-}
-
-var plainWord = regexp.MustCompile(`^[\pL\pN_./][\pL\pN_./:@+=,-]*$`)
-
-// shellWord quotes text for a command that the user may paste.
-func shellWord(text string) string {
-	return choose(plainWord.MatchString(text), text, "'"+strings.ReplaceAll(text, "'", `'\''`)+"'")
 }

@@ -84,8 +84,8 @@ nothing else. Sending to queue q counts as publishing to #P2P/QUE/q.`,
 	declared := given.addSetFlags().creation()
 	return p.about(users, cmd, func(s *session, at declare.Path, _ []string) error {
 		user, acl := declared(at), s.vpnPath().Child(config.ACLProfile, ownACL(at.Name()))
-		if _, err := s.monitor(at); err == nil { // and so its rights stay as they are
-			return s.change(user)
+		if ended, err := s.refuseOrLeave(user); ended {
+			return err
 		}
 		var others []declare.Object
 		for rule, filters := range allowed {
@@ -136,42 +136,34 @@ func newPasswordFlags(cmd *cobra.Command) *passwordFlags {
 	return p
 }
 
-// read returns the password, or "" if none is given.
-func (p *passwordFlags) read(s *session) (string, error) {
+// give sets user's password, and returns it if it had to be made up.
+func (p *passwordFlags) give(s *session, user declare.Object) (madeUp string, err error) {
+	name := config.UsernamePassword.Name
 	switch f := p.cmd.Flags(); {
 	case f.Changed("password") && (p.text == "" || !utf8.ValidString(p.text)):
-		return "", driver.Usage.Errorf("--password must be UTF-8, and not empty")
+		err = driver.Usage.Errorf("--password must be UTF-8, and not empty")
+	case f.Changed("password"):
+		user.Attributes[name] = p.text
 	case p.file == "-":
-		return awaited(s.ctx, func() (string, error) { return configfile.ReadValueFrom(s.in, "standard input") })
+		user.Attributes[name], err = awaited(s.ctx, func() (string, error) { return configfile.ReadValueFrom(s.in, "standard input") })
 	case f.Changed("password-file"):
-		return configfile.ReadValue(p.file)
-	}
-	return p.text, nil
-}
-
-// submit declares the objects, with user's password, which is made up if none is given.
-func (p *passwordFlags) submit(s *session, user declare.Object, others ...declare.Object) (outcome, error) {
-	name, madeUp := config.UsernamePassword.Name, ""
-	password, err := p.read(s)
-	if err != nil {
-		return outcome{}, err
-	} else if password != "" {
-		user.Attributes[name] = password
-	} else if user.Attributes[name] == nil {
+		user.Attributes[name], err = configfile.ReadValue(p.file)
+	case user.Attributes[name] == nil: // as it is not by --set
 		madeUp = rand.Text()
 		user.Attributes[name] = madeUp
 	}
-	done, err := s.submit(append(others, user)...)
-	if madeUp != "" && done.touched(user.Path) {
-		done.Username, done.Password = user.Path.Name(), madeUp
-	}
-	return done, err
+	return madeUp, err
 }
 
+// change declares the objects, with user's password.
 func (p *passwordFlags) change(s *session, user declare.Object, others ...declare.Object) error {
-	done, err := p.submit(s, user, others...)
+	madeUp, err := p.give(s, user)
+	if err != nil {
+		return err
+	}
+	done, err := s.submit(append(others, user)...)
 	if err == nil {
-		s.report(done)
+		s.report(done.withPassword(user.Path, madeUp))
 	}
 	return err
 }

@@ -91,21 +91,26 @@ given. SMF has one port for all VPNs.`,
 		} else if err := config.ClientUsername.CheckName(user.Path.Name()); err != nil {
 			return driver.Usage.Errorf("the username %q %w; give another with --user", user.Path.Name(), err)
 		}
+		vpn := declared(at)
+		if ended, err := s.refuseOrLeave(vpn); ended {
+			return err
+		}
 		existing, err := vpns.matching(s, "*", false)
 		if err != nil {
 			return err
-		} else if slices.ContainsFunc(existing, func(vpn record) bool { return vpn.text(config.VPN.NameAttribute) == at.Name() }) {
-			return s.change(declared(at))
 		}
-		vpn := declared(at)
+		madeUp, err := password.give(s, user)
+		if err != nil {
+			return err
+		}
 		vpn.IfExists = declare.Refuse // so that a race cannot replace its user's password
 		chooser, own := newPortChooser(existing, vpn.Attributes), vpn.Attributes
 		for try := 1; ; try++ {
 			vpn.Attributes = chooser.next()
 			maps.Copy(vpn.Attributes, own)
-			done, err := password.submit(s, user, vpn)
+			done, err := s.submit(user, vpn)
 			if err == nil {
-				s.report(done)
+				s.report(done.withPassword(user.Path, madeUp))
 				return nil
 			} else if try == maxPortTries || !chooser.caused(err) {
 				return err

@@ -178,8 +178,8 @@ URL's path and the headers may hold expressions, such as ${topic()}.`,
 		}
 		consumer, queue := declared(at.Child(config.RESTConsumer, onlyConsumer)), queues.path(s, cmp.Or(*queueName, at.Name()))
 		point := declare.Object{Path: at, IfExists: consumer.IfExists}
-		if _, err := s.monitor(at); err == nil {
-			return s.change(point)
+		if ended, err := s.refuseOrLeave(point); ended {
+			return err
 		}
 		objects := append(w.bind(at.Child(config.QueueBinding, queue.Name()), declare.Leave), point, consumer, ensured(queue))
 		return s.change(append(objects, s.subscriptions(queue, *topics)...)...)
