@@ -1,8 +1,10 @@
 package harness
 
 import (
+	"errors"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -27,6 +29,7 @@ type Broker struct {
 	http   *http.Client
 	cmd    *exec.Cmd
 	exited chan error
+	paused bool
 	output *output
 }
 
@@ -118,9 +121,45 @@ func (b *Broker) Start() {
 		if b.Exited() {
 			b.t.Fatalf("the broker exited: %v", b.Wait())
 		}
-		response, err := b.http.Get("http://" + b.Admin + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+		return b.Ready()
 	})
+}
+
+// Ready reports whether the process runs, and says that it serves.
+func (b *Broker) Ready() bool {
+	if b.paused {
+		return false
+	}
+	response, err := b.http.Get("http://" + b.Admin + "/readyz")
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+}
+
+// Running reports whether the process was launched, and has not been waited for.
+func (b *Broker) Running() bool { return b.cmd != nil }
+
+// Pause freezes the process with SIGSTOP, as a hung machine is, until Resume or Kill.
+func (b *Broker) Pause() {
+	b.t.Helper()
+	Check(b.t, b.cmd.Process.Signal(syscall.SIGSTOP))
+	// The signal takes a moment to reach every thread.
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(b.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+	Check(b.t, err)
+	b.paused = true
+}
+
+// Resume lets a paused process go on.
+func (b *Broker) Resume() {
+	b.t.Helper()
+	Check(b.t, b.cmd.Process.Signal(syscall.SIGCONT))
+	b.paused = false
+}
+
+// Wipe kills the process and empties its folder, as if its disk were replaced.
+func (b *Broker) Wipe() {
+	b.t.Helper()
+	b.Kill()
+	Check(b.t, errors.Join(os.RemoveAll(b.DataDir), os.Mkdir(b.DataDir, 0o700)))
 }
 
 // Wait waits for the process to exit, and returns exec.Cmd.Wait's error.
@@ -128,7 +167,7 @@ func (b *Broker) Wait() error {
 	b.t.Helper()
 	b.http.CloseIdleConnections()
 	err := Receive(b.t, "the broker to exit", b.exited)
-	b.cmd = nil
+	b.cmd, b.paused = nil, false
 	return err
 }
 

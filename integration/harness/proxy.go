@@ -19,6 +19,7 @@ type Proxy struct {
 	links  []*Link
 	budget func() int
 	spent  func(*Link)
+	hold   func(l *Link, sender net.Conn)
 }
 
 // A Link is one connection through a Proxy. Change it only in the proxy's callbacks.
@@ -74,8 +75,11 @@ func (p *Proxy) pass(l *Link, from, to net.Conn, drops *bool, budget int) {
 	for budget > 0 {
 		n, err := from.Read(buffer[:min(budget, len(buffer))])
 		p.mu.Lock()
-		dropped := *drops
+		dropped, hold := *drops, p.hold
 		p.mu.Unlock()
+		if hold != nil {
+			hold(l, from)
+		}
 		if budget -= n; err == nil && !dropped {
 			_, err = to.Write(buffer[:n])
 		}
@@ -116,6 +120,14 @@ func (p *Proxy) CutAfter(budget func() int, spent func(*Link)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.budget, p.spent = budget, spent
+}
+
+// Hold calls hold before it passes on what a sender, which is the link's Client or
+// Server, has written, or that it has closed. That waits for as long as hold does.
+func (p *Proxy) Hold(hold func(l *Link, sender net.Conn)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hold = hold
 }
 
 // Start sends later connections to target.
