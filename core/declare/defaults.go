@@ -20,13 +20,16 @@ var ready = map[*config.Kind]config.Values{
 		// SEMP's defaults of 10 and 256 are below a listener pool's sessions and a batch job's commits.
 		config.ProfileMaxTransactions.Name: int64(1024), config.ProfileMaxTransacted.Name: config.ProfileMaxTransacted.Max,
 	},
-	config.ACLProfile:     {config.ACLConnect.Default.Name: config.Allow},
-	config.ClientUsername: {config.UsernameEnabled.Name: true},
-	config.OAuthProfile:   {config.OAuthEnabled.Name: true},
-	config.Queue:          readyEndpoint,
-	config.TopicEndpoint:  readyEndpoint,
-	config.DeliveryPoint:  {config.DeliveryPointEnabled.Name: true},
-	config.RESTConsumer:   {config.ConsumerEnabled.Name: true},
+	config.ACLProfile:       {config.ACLConnect.Default.Name: config.Allow},
+	config.ClientUsername:   {config.UsernameEnabled.Name: true},
+	config.OAuthProfile:     {config.OAuthEnabled.Name: true},
+	config.Queue:            readyEndpoint,
+	config.TopicEndpoint:    readyEndpoint,
+	config.MQTTSession:      {config.SessionEnabled.Name: true},
+	config.MQTTSubscription: {config.SubscriptionQoS.Name: int64(1)},
+	config.RetainCache:      {"enabled": true},
+	config.DeliveryPoint:    {config.DeliveryPointEnabled.Name: true},
+	config.RESTConsumer:     {config.ConsumerEnabled.Name: true},
 }
 
 // Defaults returns the values that a declared object has unless it says otherwise,

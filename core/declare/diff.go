@@ -8,7 +8,7 @@ type Change struct {
 	Path   Path   `json:"path"`
 	// Attributes are those that differ: for a new object, from its Defaults.
 	Attributes []AttributeChange `json:"attributes,omitempty"`
-	// Messages is how many a deleted endpoint holds. Diff leaves it to its caller.
+	// Messages is how many a deleted object holds. Diff leaves it to its caller.
 	Messages int `json:"msgCount,omitempty"`
 
 	Before *config.Object `json:"-"`

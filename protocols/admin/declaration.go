@@ -155,11 +155,7 @@ func (s *Server) apply(x *exchange, refusal *ApplyRefusal) (result ApplyResult, 
 			change := &result.Changes[i]
 			if err := x.user.authorizeChange(change); err != nil {
 				return err
-			} else if change.Action != declare.Deleted || !change.Path.IsEndpoint() {
-				continue
-			}
-			status, _ := r.EndpointStatus(change.Path[0].Name, change.Path.Kind(), change.Path.Name()) // it exists while this lock is held
-			if change.Messages = status.Messages; change.Messages > 0 && !request.DiscardMessages && !request.DryRun {
+			} else if change.Messages = x.broker.messagesLost(change); change.Messages > 0 && !request.DiscardMessages && !request.DryRun {
 				refusal.HoldsMessages = true
 				return notAllowed.with("this would delete %s, which is not empty", change.Path)
 			}
@@ -175,6 +171,23 @@ func (s *Server) apply(x *exchange, refusal *ApplyRefusal) (result ApplyResult, 
 		s.auditChanges(x, result.Changes)
 	}
 	return result, err
+}
+
+// messagesLost returns how many would go with an object, which exists until the change is stored.
+func (b *Broker) messagesLost(c *declare.Change) int {
+	switch vpn := c.Path[0].Name; {
+	case c.Action != declare.Deleted:
+	case c.Path.IsEndpoint():
+		status, _ := b.Router.EndpointStatus(vpn, c.Path.Kind(), c.Path.Name())
+		return status.Messages
+	case c.Path.Kind() == config.MQTTSession:
+		status, _ := b.Router.SessionStatus(vpn, c.Path.Name())
+		return status.Messages
+	case c.Path.Kind() == config.VPN: // whose endpoints may be empty while its sessions are not
+		status, _ := b.Router.VPNStatus(vpn)
+		return int(status.Messages)
+	}
+	return 0
 }
 
 // auditChanges logs each as if it had been a request of its own.
