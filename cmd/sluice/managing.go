@@ -32,9 +32,10 @@ func managing(cmd *cobra.Command, run func(ctx context.Context, client *semp.Cli
 	broker.AddFlags(cmd.Flags())
 	cmd.Annotations = map[string]string{messagingCommand: ""}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		client, err := semp.New(broker)
+		ctx := interruptible(cmd.Context())
+		client, err := semp.Choose(ctx, broker)
 		if err == nil {
-			err = run(interruptible(cmd.Context()), client, args)
+			err = run(ctx, client, args)
 		}
 		if _, classified := driver.FailureOf(err); err != nil && !classified {
 			return driver.Local.Errorf("%w", err)

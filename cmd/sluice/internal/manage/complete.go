@@ -27,7 +27,7 @@ func (p Program) complete(list lister) cobra.CompletionFunc {
 		defer cancel()
 		var names []string
 		if p.ReadVariables(cmd.Flags()) == nil {
-			if client, err := semp.New(semp.OptionsIn(cmd.Flags())); err == nil {
+			if client, err := semp.Choose(ctx, semp.OptionsIn(cmd.Flags())); err == nil {
 				vpn, _ := cmd.Flags().GetString("vpn")
 				names, _ = list(&session{ctx: ctx, client: client, vpn: vpn}, before) // a failure offers nothing
 			}

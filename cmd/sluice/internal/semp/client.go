@@ -85,7 +85,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 	case response.StatusCode == http.StatusUnauthorized:
 		return nil, driver.Refused.Errorf("the broker at %s refused the %s password from %s", c.address, c.Options.User, c.passwordFrom)
 	case response.StatusCode == http.StatusServiceUnavailable:
-		return nil, driver.Unreachable.Errorf("%w", envelope.Meta.Error)
+		return nil, driver.Unreachable.Errorf("%w\nFor an HA group, list every node in --host", envelope.Meta.Error)
 	}
 	envelope.Meta.Error.Data = envelope.Data
 	return nil, driver.Refused.Errorf("%w", envelope.Meta.Error)

@@ -38,7 +38,7 @@ type Options struct {
 // same variables describe a broker to both.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.Port, o.TLSPort = uint16(sluice.Management.DefaultPort()), uint16(sluice.ManagementTLS.DefaultPort())
-	flags.StringVar(&o.Host, "host", "127.0.0.1", "the broker's `name` or IP address")
+	flags.StringVar(&o.Host, "host", "127.0.0.1", "the broker's `name` or IP address; for an HA group, every node's, with commas")
 	flags.Var((*portFlag)(&o.Port), "admin-port", "its management port")
 	flags.BoolVar(&o.HTTPS, "https", false, "use TLS, on --admin-tls-port")
 	flags.Var((*portFlag)(&o.TLSPort), "admin-tls-port", "its management port for --https")
