@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/Azure/go-amqp"
+
 	"sluice/integration/harness"
 	smf "sluice/protocols/smf/client"
 )
@@ -189,4 +191,11 @@ func TestClientsAreListedWithTheirFlowsAndCanBeDisconnected(t *testing.T) {
 	harness.Receive(t, "the client to be dropped", c.Done())
 	harness.Eventually(t, "it is no longer listed", func() bool { return send(t, get, base(b)+monitored+worker, "", asAdmin).status != http.StatusOK })
 	expectRefusal(t, b, put, acting+worker+"/disconnect", "{}", "NOT_FOUND", "not connected")
+
+	conn, err := amqp.Dial(patient(t), "amqp://"+b.AMQP, &amqp.ConnOptions{ContainerID: "billing"})
+	harness.Check(t, err)
+	defer conn.Close()
+	harness.Eventually(t, "the container id is shown", func() bool {
+		return fmt.Sprint(column(t, b, monitored+"/clients?where=protocol==amqp", "description")) == "[billing]"
+	})
 }

@@ -144,14 +144,14 @@ func TestTapFollowsATopicAndTakesNothing(t *testing.T) {
 	defer response.Body.Close()
 
 	expectPublish(t, http.StatusOK, b.REST, "/b")
-	expectJSON(t, semp(t, b, put, "/action/msgVpns/default/publish", `{"topic": "a/1", "payload": "<b>é", "userProperties": {"A b": "c%"}}`).at("data"), `{"matched": true}`)
+	expectJSON(t, semp(t, b, put, "/action/msgVpns/default/publish", `{"topic": "a/1", "payload": "<b>é", "userProperties": {"A b:=@+": "c%; type=int8+"}}`).at("data"), `{"matched": true}`)
 	lines := bufio.NewScanner(response.Body)
 	for lines.Scan() && len(lines.Bytes()) == 0 {
 		t.Log("a sign of life")
 	}
 	var seen reply
 	harness.Check(t, json.Unmarshal(lines.Bytes(), &seen.body))
-	expectJSON(t, []any{seen.at("destination"), seen.at("payload"), seen.at("userProperties")}, `["a/1", "<b>é", [{"name": "A b", "type": "string", "value": "c%"}]]`)
+	expectJSON(t, []any{seen.at("destination"), seen.at("payload"), seen.at("userProperties")}, `["a/1", "<b>é", [{"name": "A b:=@+", "type": "string", "value": "c%; type=int8+"}]]`)
 	expectData(t, b, monitored+"/queues/q?select=depth", `{"depth": 1}`)
 
 	harness.Check(t, response.Body.Close())

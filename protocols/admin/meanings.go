@@ -106,7 +106,7 @@ var meanings = map[string]string{
 	"aclProfileName":                         "The ACL profile that applies.",
 	"clientAddress":                          "The client's IP address.",
 	"platform":                               "What it says that it runs on.",
-	"description":                            "How an SMF client describes itself.",
+	"description":                            "How an SMF client describes itself, or an AMQP client's container id.",
 	"softwareVersion":                        "The version that the client says it has.",
 	"uptime":                                 "Seconds since it connected.",
 	"slowSubscriber":                         "Whether a direct message for it found no room in the last ten seconds.",

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"sluice/core"
 	"sluice/translate"
@@ -32,13 +33,16 @@ func (a *publishArguments) fields() (fields []translate.HeaderField) {
 		add("Content-Type", cmp.Or(a.ContentType, "text/plain"))
 	}
 	if a.CorrelationID != "" {
-		add("Solace-Correlation-ID", url.PathEscape(a.CorrelationID))
+		add("Solace-Correlation-ID", escapeAll(a.CorrelationID))
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Properties)) {
-		add("Solace-User-Property-"+url.PathEscape(name), url.PathEscape(a.Properties[name]))
+		add("Solace-User-Property-"+escapeAll(name), escapeAll(a.Properties[name]))
 	}
 	return fields
 }
+
+// escapeAll leaves nothing that a header could take for syntax, as url.PathEscape would a colon.
+func escapeAll(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 func (c *call) publish(given *publishArguments) (attributes, error) {
 	if _, err := parseMode(given.Mode); err != nil {

@@ -155,7 +155,7 @@ func (c *conn) open(theirs *frame.Open) error {
 	c.frameBytes, c.channelMax = int(min(theirs.MaxFrameSize, maxFrameBytes)), theirs.ChannelMax
 	c.reply(0, c.ourOpen())
 	c.stage = opened
-	c.client.SetSoftware(router.Software{Platform: textProperty(theirs, "product"), Version: textProperty(theirs, "version")})
+	c.client.SetSoftware(router.Software{Platform: textProperty(theirs, "product"), Version: textProperty(theirs, "version"), Description: theirs.ContainerID})
 	c.wire.SetIdleTimeout(idleTimeout)
 	if peerIdle != 0 {
 		c.heartbeat.start(c.wire, peerIdle/2)
