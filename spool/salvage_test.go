@@ -384,6 +384,17 @@ func TestRepairKeepsEveryMessageWithAnEarlierHeadOrNone(t *testing.T) {
 	}
 }
 
+func TestAGapBelowACheckpointThatHasLostItsListsIsListed(t *testing.T) {
+	h := lived(t)
+	name, at := h.placeOf(t, 25)
+	overwrite(t, h.disk, name, at-40, make([]byte, 100)...)
+	overwrite(t, h.disk, checkpointFile, len(dump(t, h.disk)[checkpointFile])-1, 0xff)
+	report, got := repaired(t, h.disk)
+	if !slices.Equal(report.Gaps, []state.Gap{{After: 24_000, Before: 26_000}}) || !slices.Contains(got["v/b"], 26) {
+		t.Errorf("got %+v and %v", report, got)
+	}
+}
+
 func TestAGapIsPlacedInTimeAndWhatFollowsIsMarkedAsRedelivered(t *testing.T) {
 	h := lived(t)
 	const n = 41

@@ -83,7 +83,7 @@ func (v *Salvage) Bodies() []Body { return v.state.Snapshot().Bodies() }
 
 // Gap says that records are lost at an address.
 func (v *Salvage) Gap(address uint64) {
-	if address < v.from {
+	if address < v.from && v.held == nil { // the checkpoint has all that came of them
 		return
 	}
 	if gaps := v.found.Gaps; len(gaps) == 0 || gaps[len(gaps)-1].Before != 0 {
