@@ -89,6 +89,7 @@ func (b *Broker) joinGroup(storage spool.Options) error {
 		return b.aboutFolder(err)
 	}
 	b.node = node
+	b.management.SetNode(node)
 	b.makePrivate()
 	b.undo = append(b.undo, func() error { return markDiskFull(node.Close()) })
 	b.opts.Log.Info().Str("service", string(GroupLinks)).Stringer("address", ln.Addr()).Msg("listening")

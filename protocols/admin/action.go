@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,26 +25,38 @@ type action struct {
 	// sample of the response's data, if it has any.
 	arguments any
 	result    attributes
-	perform   func(c *call, body []byte) (attributes, error)
+	perform   func(*call) (attributes, error)
 }
 
 func newAction[Arguments any](path string, parents []*config.Kind, doc string, result attributes, perform func(*call, *Arguments) (attributes, error)) *action {
 	var zero Arguments
-	return &action{path, parents, doc, zero, result, func(c *call, body []byte) (attributes, error) {
+	return &action{path, parents, doc, zero, result, func(c *call) (attributes, error) {
 		var given Arguments
-		decoder := json.NewDecoder(bytes.NewReader(body))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&given); err != nil {
-			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-				return nil, invalidParameter.with("%s must be %s", wrong.Field, cmp.Or(typeNames[wrong.Type.Kind()], "a string"))
-			}
-			return nil, invalidParameter.with("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+		if err := readArguments(c.request, &given); err != nil {
+			return nil, err
 		}
 		return perform(c, &given)
 	}}
 }
 
-var typeNames = map[reflect.Kind]string{reflect.Uint32: "a whole number from 0", reflect.Uint64: "a whole number from 0", reflect.Map: "an object"}
+func readArguments(r *http.Request, into any) error {
+	values, err := readValues(r)
+	if err != nil {
+		return err
+	}
+	body, _ := json.Marshal(values) // which were JSON
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return invalidParameter.with("%s must be %s", wrong.Field, cmp.Or(typeNames[wrong.Type.Kind()], "a string"))
+	} else if err != nil {
+		return invalidParameter.with("%.200s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+var typeNames = map[reflect.Kind]string{reflect.Uint32: "a whole number from 0", reflect.Uint64: "a whole number from 0", reflect.Map: "an object", reflect.Bool: "true or false"}
 
 type none struct{}
 
@@ -81,12 +94,7 @@ func (c *call) serveAction() (*response, error) {
 	if _, err := c.broker.Router.Config().Find(c.target.path()); err != nil {
 		return nil, err
 	}
-	values, err := readValues(c.request)
-	if err != nil {
-		return nil, err
-	}
-	body, _ := json.Marshal(values) // which were JSON
-	result, err := actions[at].perform(c, body)
+	result, err := actions[at].perform(c)
 	if result == nil {
 		return &response{}, err
 	}

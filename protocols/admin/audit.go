@@ -2,20 +2,32 @@ package admin
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"sluice/core/config"
+	"sluice/spool/group"
 )
 
-// exchange is one request from an authenticated user to a broker that is ready.
+// exchange is one request from an authenticated user.
 type exchange struct {
+	// broker is nil on a node that does not serve, and node for a single broker.
 	broker  *Broker
+	node    *group.Node
 	request *http.Request
+	control *http.ResponseController
 	user    manager
+	// subject is what an action adds to its audit line.
+	subject attributes
 	// path, before and after are set by a request that writes an object.
 	path          config.Path
 	before, after *config.Object
+}
+
+// allow gives the answer longer than usual.
+func (x *exchange) allow(d time.Duration) {
+	_ = x.control.SetWriteDeadline(time.Now().Add(d)) // or else the usual one holds
 }
 
 // maxAuditedPath is above the longest path that names an object.
@@ -32,7 +44,7 @@ func (s *Server) auditEvent(x *exchange) *zerolog.Event {
 		log = s.Log
 	}
 	return log.Info().Bool("audit", true).Str("user", x.user.name).Str("remote", x.request.RemoteAddr).
-		Str("method", x.request.Method).Str("path", path[:min(len(path), maxAuditedPath)])
+		Str("method", x.request.Method).Str("path", path[:min(len(path), maxAuditedPath)]).Fields(x.subject)
 }
 
 // audit logs a request for a change, granted or not.

@@ -52,7 +52,7 @@ type ApplyRefusal struct {
 func (s *Server) serveDeclaration(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxDeclarationBytes)
 	var (
-		x       = &exchange{broker: s.broker.Load(), request: r}
+		x       = s.begin(w, r)
 		answer  = &response{}
 		refusal ApplyRefusal
 		err     error
@@ -60,11 +60,11 @@ func (s *Server) serveDeclaration(w http.ResponseWriter, r *http.Request) {
 	switch x.user, err = s.authenticate(r, x.broker); {
 	case err != nil:
 	case x.broker == nil:
-		err = errNotReady
+		err = x.notServing()
 	case r.Method == http.MethodGet:
 		answer.Data, err = s.export(x)
 	case r.Method == http.MethodPut:
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(applyTimeout)) // or else the usual one holds
+		x.allow(applyTimeout)
 		if answer.Data, err = s.apply(x, &refusal); err != nil {
 			s.audit(x, err)
 		}

@@ -16,6 +16,7 @@ type refusal struct {
 	Code        int    `json:"code"`
 	Status      string `json:"status"`
 	Description string `json:"description"`
+	Leader      string `json:"leader,omitempty" doc:"From a node that does not lead its group, the URL of the leader's management port."`
 	httpStatus  int
 }
 
@@ -47,7 +48,7 @@ var (
 )
 
 func (c errorCode) with(format string, args ...any) *refusal {
-	return &refusal{c.number, c.status, fmt.Sprintf(format, args...), c.httpStatus}
+	return &refusal{Code: c.number, Status: c.status, Description: fmt.Sprintf(format, args...), httpStatus: c.httpStatus}
 }
 
 var problemCodes = map[config.Problem]errorCode{

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/core/config"
 )
@@ -85,6 +86,8 @@ func typeSchema(t reflect.Type) attributes {
 	switch t {
 	case reflect.TypeFor[json.RawMessage]():
 		return attributes{"nullable": true}
+	case reflect.TypeFor[time.Time]():
+		return attributes{"type": "string", "format": "date-time"}
 	case reflect.TypeFor[[]byte]():
 		return attributes{"type": "string", "format": "byte"}
 	}

@@ -26,6 +26,7 @@ import (
 	"sluice/protocols/admin/console"
 	"sluice/protocols/internal/wire"
 	"sluice/router"
+	"sluice/spool/group"
 )
 
 // Username is the built-in management user.
@@ -53,6 +54,7 @@ type Server struct {
 	Log      zerolog.Logger
 
 	broker atomic.Pointer[Broker]
+	node   atomic.Pointer[group.Node]
 	gauges gauges
 	// failures samples the log of failed logins, of which anyone can cause any number.
 	failures zerolog.BurstSampler
@@ -82,10 +84,13 @@ func (s *Server) routes() http.Handler {
 	}
 	for _, api := range []api{configAPI, monitorAPI, actionAPI} {
 		for name, subject := range abouts {
-			mux.Handle(api.base()+"/about/"+name, s.semp(subject.serve))
+			mux.Handle(api.base()+"/about/"+name, s.onAnyNode(subject.serve))
 		}
 		mux.Handle(api.base()+"/spec", s.semp(api.serveSpec))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
+	}
+	for _, route := range haRoutes {
+		mux.Handle(route.api.base()+route.path, s.onAnyNode(route.serve))
 	}
 	mux.HandleFunc(DeclarationPath, s.serveDeclaration)
 	mux.Handle("/backup", s.semp(backup))
@@ -95,12 +100,16 @@ func (s *Server) routes() http.Handler {
 	return mux
 }
 
+// ready asks for no password, and so does not name the leader.
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if s.broker.Load() == nil {
+	w.Header().Set("Cache-Control", "no-store")
+	if node := s.node.Load(); s.broker.Load() != nil {
+		fmt.Fprintln(w, "ready")
+	} else if node != nil {
+		http.Error(w, "not ready: "+string(node.Status().Role), http.StatusServiceUnavailable)
+	} else {
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
-		return
 	}
-	fmt.Fprintln(w, "ready")
 }
 
 // operation answers an exchange, which it authorizes.
@@ -108,10 +117,25 @@ type operation func(*exchange) (*response, error)
 
 var errNotReady = unavailable.with("the broker is starting or stopping")
 
+// semp serves an operation that needs the broker.
 func (s *Server) semp(op operation) http.HandlerFunc {
+	return s.onAnyNode(func(x *exchange) (*response, error) {
+		if x.broker == nil {
+			return nil, x.notServing()
+		}
+		return op(x)
+	})
+}
+
+func (s *Server) begin(w http.ResponseWriter, r *http.Request) *exchange {
+	return &exchange{broker: s.broker.Load(), node: s.node.Load(), request: r, control: http.NewResponseController(w), subject: attributes{}}
+}
+
+// onAnyNode serves an operation that a group's node can answer without leading.
+func (s *Server) onAnyNode(op operation) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		answer, err := s.perform(op, &exchange{broker: s.broker.Load(), request: r})
+		answer, err := s.perform(op, s.begin(w, r))
 		if err != nil {
 			answer = &response{Meta: meta{Error: refusalOf(err)}}
 		}
@@ -122,7 +146,7 @@ func (s *Server) semp(op operation) http.HandlerFunc {
 func (s *Server) perform(op operation, x *exchange) (answer *response, err error) {
 	if x.user, err = s.authenticate(x.request, x.broker); err != nil {
 		return nil, err
-	} else if x.broker == nil {
+	} else if x.broker == nil && x.node == nil {
 		return nil, errNotReady
 	}
 	if answer, err = op(x); x.request.Method != http.MethodGet {

@@ -79,13 +79,9 @@ func (v *survey) founding(seeds []string) (_ *spool.Founding, waiting string) {
 
 // Promotion says what a promoted node is known to lack.
 type Promotion struct {
-	// LastContact is when it last heard a leader. It is zero if that was before this
-	// process started, and then the lag is unknown.
-	LastContact time.Time `json:"lastContact,omitzero"`
-	// BehindEntries and BehindBytes are what that leader had committed beyond this
-	// node's log. All that it took in after LastContact is missing too.
-	BehindEntries uint64 `json:"behindEntries"`
-	BehindBytes   uint64 `json:"behindBytes"`
+	LastContact   time.Time `json:"lastContact,omitzero" doc:"When it last heard a leader. Absent if that was before this process started, and then the lag is unknown."`
+	BehindEntries uint64    `json:"behindEntries" doc:"What that leader had committed beyond this node's log. All that it took in after lastContact is missing too."`
+	BehindBytes   uint64    `json:"behindBytes" doc:"The same, in bytes of log."`
 }
 
 type promotion struct {

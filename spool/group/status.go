@@ -25,33 +25,27 @@ const (
 
 // Status is the group as one node sees it.
 type Status struct {
-	Address string `json:"address"`
-	Role    Role   `json:"role"`
-	// Summary says in a sentence what the node is doing.
-	Summary string `json:"summary"`
-	Group   uint64 `json:"group"`
-	Term    uint64 `json:"term"`
-	// Leader is the address of the member that serves, if one in reach does.
-	Leader  string         `json:"leader"`
-	Members []MemberStatus `json:"members"`
-	// DroppedMessages counts those to peers that had no link or no room. Raft sends again.
-	DroppedMessages uint64 `json:"droppedMessages"`
+	Address         string         `json:"address" doc:"This node's, among its peers."`
+	Role            Role           `json:"role" doc:"leader, standby, recovery, rebuilding or waiting; or single, for a broker in no group."`
+	Summary         string         `json:"summary" doc:"What the node is doing, in a sentence."`
+	Group           uint64         `json:"group" doc:"The number that was drawn when the group was founded."`
+	Term            uint64         `json:"term" doc:"Raft's term, which grows with each election."`
+	Leader          string         `json:"leader" doc:"The address of the member that serves, if one in reach does."`
+	Members         []MemberStatus `json:"members" doc:"The seats."`
+	DroppedMessages uint64         `json:"droppedMessages" doc:"Messages to peers that had no link or no room. Raft sends them again."`
 }
 
 // MemberStatus is one seat. The numbers are zero for a member out of reach.
 type MemberStatus struct {
-	Address   string `json:"address"`
-	Role      Role   `json:"role"`
-	Reachable bool   `json:"reachable"`
-	// Problem says why it is not.
-	Problem string `json:"problem,omitempty"`
-	// Index is the last entry that it has applied. Its lag is behind the furthest
-	// member in reach, by reports that may be a tenth of a second apart.
-	Index      uint64 `json:"index"`
-	LagEntries uint64 `json:"lagEntries"`
-	LagBytes   uint64 `json:"lagBytes"`
+	Address    string `json:"address"`
+	Role       Role   `json:"role"`
+	Reachable  bool   `json:"reachable"`
+	Problem    string `json:"problem,omitempty" doc:"Why it is not reachable."`
+	Index      uint64 `json:"index" doc:"The last entry of the log that it has applied."`
+	LagEntries uint64 `json:"lagEntries" doc:"How far it is behind the furthest member in reach, by reports that may be a tenth of a second apart."`
+	LagBytes   uint64 `json:"lagBytes" doc:"The same, in bytes of log."`
 	DiskFull   bool   `json:"diskFull"`
-	Management Ports  `json:"management"`
+	Management Ports  `json:"management" doc:"Its management ports."`
 }
 
 // Host returns the name or IP address of the member's machine.
