@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ func TestPercentilesAreWithinOnePercent(t *testing.T) {
 }
 
 func TestAnyChangeToAPayloadIsDetected(t *testing.T) {
-	p, want := newPattern(100), stamp{3, 1 << 40, time.Second}
+	p, want := newPattern(100, 0), stamp{3, 1 << 40, time.Second}
 	payload, following := make([]byte, 100), make([]byte, 100)
 	p.write(payload, want)
 	if got, ok := p.read(payload); !ok || got != want {
@@ -38,7 +39,7 @@ func TestAnyChangeToAPayloadIsDetected(t *testing.T) {
 		}
 		payload[bit/8] ^= 1 << (bit % 8)
 	}
-	if _, ok := newPattern(100).read(payload); ok {
+	if _, ok := newPattern(100, 0).read(payload); ok {
 		t.Error("another run's payload passes")
 	}
 	p.write(following, stamp{3, want.sequence + 1, time.Second})
@@ -64,15 +65,36 @@ func TestDefaultsAreTheStandardWorkloads(t *testing.T) {
 
 func TestImpossibleWorkloadIsRefusedBeforeConnecting(t *testing.T) {
 	for w, want := range map[Workload]string{
-		{QoS: 2}:                        "QoS",
-		{PayloadBytes: 23}:              "payload size",
-		{Publishers: -1}:                "publishers",
-		{QoS: 1, Window: 1 << 16}:       "window",
-		{Publishers: 4, Undelivered: 3}: "undelivered",
-		{Duration: -1}:                  "duration",
+		{QoS: 2}:                              "QoS",
+		{PayloadBytes: 23}:                    "payload size",
+		{Publishers: -1}:                      "publishers",
+		{QoS: 1, Window: 1 << 16}:             "window",
+		{Publishers: 4, Undelivered: 3}:       "undelivered",
+		{Rate: -1}:                            "rate",
+		{Only: "both"}:                        "publish or consume",
+		{Only: OnlyPublish}:                   "QoS 1",
+		{Only: OnlyConsume, QoS: 1, Count: 1}: "seed",
+		{Duration: -1}:                        "duration",
 	} {
-		if _, err := Run(t.Context(), nil, w); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Run(t.Context(), nil, w, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want a complaint about %s", w, err, want)
 		}
+	}
+}
+
+func TestUnorderedStreamStillFindsLossAndDuplicates(t *testing.T) {
+	var s stream
+	for _, sequence := range []uint64{2, 0, 1, 5, 3} {
+		if err := s.accept(stamp{sequence: sequence}, true); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, sequence := range []uint64{2, 5} {
+		if err := s.accept(stamp{sequence: sequence}, true); !errors.Is(err, ErrDuplicated) {
+			t.Errorf("%d again: %v", sequence, err)
+		}
+	}
+	if err := s.loss(0); !errors.Is(err, ErrLost) || s.next != 4 {
+		t.Errorf("%d is due, with %v", s.next, err)
 	}
 }

@@ -17,14 +17,29 @@ type Driver interface {
 	Publish(ctx context.Context, w Workload, index int) (Publisher, error)
 }
 
-// Publisher is a sending connection, used by one goroutine at a time.
+// Route is a Driver that publishes through one driver and subscribes through another.
+type Route struct{ In, Out Driver }
+
+// Subscribe implements Driver.
+func (r Route) Subscribe(ctx context.Context, w Workload, index int) (Subscriber, error) {
+	return r.Out.Subscribe(ctx, w, index)
+}
+
+// Publish implements Driver.
+func (r Route) Publish(ctx context.Context, w Workload, index int) (Publisher, error) {
+	return r.In.Publish(ctx, w, index)
+}
+
+// Publisher is a sending connection. One goroutine may be in ReadAcks while another sends.
 type Publisher interface {
+	// Room returns how many messages the protocol's flow control lets it queue.
+	Room() int
 	// Queue copies a message into the next batch.
 	Queue(payload []byte)
 	// Flush sends the batch.
 	Flush() error
 	// ReadAcks waits for the broker, and returns how many more messages it has
-	// acknowledged, oldest first. It is called only at QoS 1.
+	// acknowledged. That is none at QoS 0, or if the broker only made room.
 	ReadAcks() (int, error)
 	Close() error
 }

@@ -2,9 +2,10 @@ package bench
 
 import (
 	"bytes"
-	"crypto/rand"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
+	"math/rand/v2"
 	"time"
 )
 
@@ -13,7 +14,7 @@ import (
 type stamp struct {
 	publisher uint32
 	sequence  uint64
-	// sent is the time since the start of the run.
+	// sent is the time since the start of the run. At a fixed rate it is when the message was due.
 	sent time.Duration
 }
 
@@ -26,17 +27,20 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// pattern makes and checks the payloads of one run. It is random, so those of
-// another run do not pass. It is safe for concurrent use.
+// pattern makes and checks the payloads of one run. Those of a run with
+// another seed do not pass. It is safe for concurrent use.
 type pattern struct {
 	size  int
 	seed  uint32
 	noise []byte
 }
 
-func newPattern(size int) *pattern {
+// newPattern picks a seed if it is given zero.
+func newPattern(size int, seed uint64) *pattern {
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], cmp.Or(seed, rand.Uint64()))
 	noise := make([]byte, size+fillerVariants)
-	_, _ = rand.Read(noise) // It never fails.
+	_, _ = rand.NewChaCha8(key).Read(noise) // It never fails.
 	return &pattern{size, binary.LittleEndian.Uint32(noise), noise}
 }
 
@@ -45,7 +49,7 @@ func (p *pattern) filler(s stamp) []byte {
 }
 
 func (p *pattern) write(payload []byte, s stamp) {
-	binary.LittleEndian.PutUint32(payload, s.publisher)
+	binary.BigEndian.PutUint32(payload, s.publisher) // With a zero first, SMF never takes it for structured data.
 	binary.LittleEndian.PutUint64(payload[4:], s.sequence)
 	binary.LittleEndian.PutUint64(payload[12:], uint64(s.sent))
 	binary.LittleEndian.PutUint32(payload[checksumOffset:], crc32.Update(p.seed, castagnoli, payload[:checksumOffset]))
@@ -58,7 +62,7 @@ func (p *pattern) read(payload []byte) (stamp, bool) {
 		return stamp{}, false
 	}
 	s := stamp{
-		publisher: binary.LittleEndian.Uint32(payload),
+		publisher: binary.BigEndian.Uint32(payload),
 		sequence:  binary.LittleEndian.Uint64(payload[4:]),
 		sent:      time.Duration(binary.LittleEndian.Uint64(payload[12:])),
 	}

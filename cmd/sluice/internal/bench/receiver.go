@@ -38,11 +38,11 @@ func (r *receiver) verify(payloads [][]byte) error {
 	now := r.run.elapsed()
 	for _, payload := range payloads {
 		m, intact := r.run.pattern.read(payload)
-		if !intact || uint64(m.publisher) >= uint64(len(r.streams)) {
-			return fmt.Errorf("%w: after %d good messages came %d bytes that this run did not send (does another client use the topic?)",
+		if !intact || uint64(m.publisher) >= uint64(len(r.streams)) || m.sequence >= r.run.senders[m.publisher].total {
+			return fmt.Errorf("%w: after %d good messages came %d bytes that this run did not send (does another client use the topic, or did the queue hold messages?)",
 				ErrCorrupted, r.latencies.count, len(payload))
 		}
-		if err := r.streams[m.publisher].accept(m); err != nil {
+		if err := r.streams[m.publisher].accept(m, r.run.workload.Unordered); err != nil {
 			return err
 		}
 		r.latencies.record(now - m.sent)
@@ -56,9 +56,6 @@ func (r *receiver) reportProgress() {
 			continue
 		}
 		r.progress[i].Store(s.next)
-		select {
-		case r.run.senders[i].wake <- struct{}{}:
-		default:
-		}
+		r.run.senders[i].wakeUp()
 	}
 }

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -27,18 +28,20 @@ type run struct {
 	start     time.Time
 	senders   []*sender
 	receivers []*receiver
+	report    func(Progress)
 }
 
 // Run drives a broker with w, whose zero fields take the standard values for
-// its QoS. It returns figures only if every message was verified.
-func Run(ctx context.Context, driver Driver, w Workload) (Result, error) {
+// its QoS. It returns figures only if every message was verified. Meanwhile it
+// calls report, unless that is nil, about once a second.
+func Run(ctx context.Context, driver Driver, w Workload, report func(Progress)) (Result, error) {
 	w = w.withDefaults()
 	if err := w.check(); err != nil {
 		return Result{}, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &run{workload: w, pattern: newPattern(w.PayloadBytes)}
+	r := &run{workload: w, pattern: newPattern(w.PayloadBytes, w.Seed), report: report}
 	var result Result
 	err := r.connect(ctx, driver)
 	if err == nil {
@@ -54,7 +57,10 @@ func (r *run) elapsed() time.Duration { return time.Since(r.start) }
 
 func (r *run) connect(ctx context.Context, driver Driver) error {
 	w := r.workload
-	for i := range w.Subscribers {
+	for i := range w.Publishers {
+		r.senders = append(r.senders, newSender(r, i))
+	}
+	for i := 0; i < w.Subscribers && w.Only != OnlyPublish; i++ {
 		conn, err := driver.Subscribe(ctx, w, i)
 		if err != nil {
 			return fmt.Errorf("subscriber %d: %w", i, err)
@@ -63,17 +69,18 @@ func (r *run) connect(ctx context.Context, driver Driver) error {
 			run: r, conn: conn, streams: make([]stream, w.Publishers), progress: make([]atomic.Uint64, w.Publishers),
 		})
 	}
-	for i := range w.Publishers {
+	for i := 0; i < w.Publishers && w.Only != OnlyConsume; i++ {
 		conn, err := driver.Publish(ctx, w, i)
 		if err != nil {
 			return fmt.Errorf("publisher %d: %w", i, err)
 		}
-		r.senders = append(r.senders, &sender{
-			run: r, index: i, conn: conn, wake: make(chan struct{}, 1),
-			sentAt: make([]time.Duration, w.Window), payload: make([]byte, w.PayloadBytes),
-		})
+		r.senders[i].conn = conn
 	}
-	return nil
+	select {
+	case <-ctx.Done():
+	case <-time.After(w.Settle):
+	}
+	return ctx.Err()
 }
 
 // measure runs the workload. The first cause passed to stop is its outcome.
@@ -84,6 +91,9 @@ func (r *run) measure(ctx context.Context, stop context.CancelCauseFunc) (Result
 		others.Go(func() { stop(fmt.Errorf("subscriber %d: %w", i, receiver.receive())) })
 	}
 	for i, sender := range r.senders {
+		if sender.conn != nil && !sender.takesTurns() {
+			others.Go(func() { stop(fmt.Errorf("publisher %d: %w", i, sender.listen())) })
+		}
 		sending.Go(func() {
 			if err := sender.send(ctx); err != nil {
 				stop(fmt.Errorf("publisher %d: %w", i, err))
@@ -122,14 +132,20 @@ func (r *run) stalls(ctx context.Context) bool {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	var last uint64
+	var reported time.Duration
 	for lastChange := time.Now(); time.Since(lastChange) < r.workload.Timeout; {
 		select {
 		case <-ctx.Done():
 			return false
 		case <-ticker.C:
 		}
-		if delivered, acked := r.progress(); delivered+acked != last {
+		delivered, acked := r.progress()
+		if delivered+acked != last {
 			last, lastChange = delivered+acked, time.Now()
+		}
+		if now := r.elapsed(); r.report != nil && now >= reported+time.Second {
+			reported = now.Truncate(time.Second)
+			r.report(Progress{now, delivered, acked})
 		}
 	}
 	return true
@@ -183,8 +199,13 @@ func (r *run) result(took time.Duration) Result {
 		Delivered:          deliveries.count,
 		Seconds:            took.Seconds(),
 		DeliveredPerSecond: float64(deliveries.count) / took.Seconds(),
-		SendToDelivery:     deliveries.latency(),
+		SentPerSecond:      float64(r.sent()) / took.Seconds(),
 	}
+	if r.workload.Only == OnlyConsume {
+		result.Sent, result.SentPerSecond = 0, 0
+		return result
+	}
+	result.SendToDelivery = deliveries.latency()
 	if r.workload.QoS > 0 {
 		result.SendToAck = new(acks.latency())
 	}
@@ -194,19 +215,14 @@ func (r *run) result(took time.Duration) Result {
 // close closes all connections at once, so that a stalled broker's timeouts do
 // not add up, and returns one of the errors.
 func (r *run) close() error {
-	errs := make(chan error)
-	closeOne := func(conn io.Closer) { errs <- conn.Close() }
+	var group errgroup.Group
 	for _, s := range r.senders {
-		go closeOne(s.conn)
-	}
-	for _, receiver := range r.receivers {
-		go closeOne(receiver.conn)
-	}
-	var failure error
-	for range len(r.senders) + len(r.receivers) {
-		if err := <-errs; err != nil {
-			failure = err
+		if s.conn != nil {
+			group.Go(s.conn.Close)
 		}
 	}
-	return failure
+	for _, receiver := range r.receivers {
+		group.Go(receiver.conn.Close)
+	}
+	return group.Wait()
 }

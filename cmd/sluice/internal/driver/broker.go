@@ -102,19 +102,25 @@ func (b *Broker) present(certFile, keyFile string) error {
 	return err
 }
 
-func (b *Broker) trust(file string) error {
+func (b *Broker) trust(file string) (err error) {
 	if b.tls == nil {
 		return errors.New("the URL's scheme has no TLS")
 	}
+	b.tls.RootCAs, err = ReadAuthorities(file)
+	return err
+}
+
+// ReadAuthorities returns the certificates in a PEM file.
+func ReadAuthorities(file string) (*x509.CertPool, error) {
 	certificates, err := os.ReadFile(file)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	b.tls.RootCAs = x509.NewCertPool()
-	if !b.tls.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\uFEFF"))) {
-		return errors.New(file + " holds no certificate in PEM form")
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\uFEFF"))) {
+		return nil, errors.New(file + " holds no certificate in PEM form")
 	}
-	return nil
+	return pool, nil
 }
 
 // String returns the URLs, without credentials.

@@ -1,5 +1,4 @@
-// Package mqttdriver connects the benchmark to any broker over MQTT 3.1.1, on
-// raw sockets and with one system call for each batch of packets.
+// Package mqttdriver connects the benchmark to any broker over MQTT 3.1.1.
 package mqttdriver
 
 import (
@@ -7,44 +6,31 @@ import (
 	"errors"
 	"fmt"
 
+	"sluice/cmd/sluice/internal/bench/link"
 	"sluice/protocols/mqtt/packet"
 	"sluice/translate/mqttprop"
 )
 
 const version = packet.V311
 
-// Options say where and as whom to connect.
-type Options struct {
-	// Address is the broker's host:port.
-	Address  string
-	Username string
-	Password string
-	// Topic defaults to one that no other run uses.
-	Topic string
-	// CleanSession gives QoS 1 subscribers a clean session instead of a
-	// persistent one. At QoS 0 they always have a clean one.
-	CleanSession bool
-}
-
 // Driver is a bench.Driver for one run.
 type Driver struct {
-	options Options
+	options link.Options
 	runID   string
 }
 
 // New checks the options and returns a Driver.
-func New(options Options) (*Driver, error) {
-	d := &Driver{options, rand.Text()[:8]}
+func New(options link.Options) (*Driver, error) {
 	if options.Topic == "" {
-		d.options.Topic = "bench/" + d.runID
+		options.Topic = "_P2P/QUE/" + options.Queue
 	}
-	if topic := d.options.Topic; !mqttprop.ValidString(topic) || mqttprop.HasWildcard(topic) {
+	if topic := options.Topic; !mqttprop.ValidString(topic) || mqttprop.HasWildcard(topic) {
 		return nil, fmt.Errorf("cannot publish to %.100q: it has a wildcard, or is not an MQTT string", topic)
 	}
 	if options.Password != "" && options.Username == "" {
 		return nil, errors.New("in MQTT 3.1.1 a password needs a username")
 	}
-	return d, nil
+	return &Driver{options, rand.Text()[:8]}, nil
 }
 
 // clientID is at most 23 letters and digits, which every broker must accept

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"sluice/cmd/sluice/internal/bench"
+	"sluice/cmd/sluice/internal/bench/link"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -22,12 +23,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // patience is the timeout of runs that are meant to reach it.
 const patience = 2 * time.Second
 
-func run(ctx context.Context, options Options, w bench.Workload) (bench.Result, error) {
+func run(ctx context.Context, options link.Options, w bench.Workload) (bench.Result, error) {
+	options.Topic = "bench/test"
 	driver, err := New(options)
 	if err != nil {
 		return bench.Result{}, err
 	}
-	return bench.Run(ctx, driver, w)
+	return bench.Run(ctx, driver, w, nil)
 }
 
 func TestSoundBrokerPassesAndKeepsNoSession(t *testing.T) {
@@ -42,7 +44,7 @@ func TestSoundBrokerPassesAndKeepsNoSession(t *testing.T) {
 			t.Parallel()
 			r := &relay{password: "secret"}
 			w.Duration, w.Timeout = time.Minute, time.Minute
-			got, err := run(t.Context(), Options{Address: r.start(t), Username: "u", Password: "secret"}, w)
+			got, err := run(t.Context(), link.Options{Address: r.start(t), Username: "u", Password: "secret"}, w)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -63,7 +65,7 @@ func TestSoundBrokerPassesAndKeepsNoSession(t *testing.T) {
 
 func TestRunEndsAfterItsDuration(t *testing.T) {
 	w := bench.Workload{Duration: 50 * time.Millisecond, Undelivered: 8, Timeout: time.Minute}
-	got, err := run(t.Context(), Options{Address: new(relay).start(t)}, w)
+	got, err := run(t.Context(), link.Options{Address: new(relay).start(t)}, w)
 	if err != nil || got.Sent == 0 || got.Delivered != got.Sent || got.Seconds < w.Duration.Seconds() {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -120,7 +122,7 @@ func TestEachInjectedFaultFailsTheRun(t *testing.T) {
 				t.Parallel()
 				r := &relay{deliver: c.deliver}
 				w := bench.Workload{QoS: qos, Count: count, Publishers: 1, Subscribers: 2, Timeout: patience}
-				if _, err := run(t.Context(), Options{Address: r.start(t)}, w); !errors.Is(err, c.want) {
+				if _, err := run(t.Context(), link.Options{Address: r.start(t)}, w); !errors.Is(err, c.want) {
 					t.Errorf("got %v, want %v", err, c.want)
 				}
 				if _, _, left := r.counts(); left != 0 {
@@ -149,7 +151,7 @@ func TestMisbehavingBrokerIsNamedAndNotOverrun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := bench.Workload{QoS: 1, Publishers: 1, Window: 4, Undelivered: 40, Timeout: patience}
-			if _, err := run(t.Context(), Options{Address: c.relay.start(t)}, w); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := run(t.Context(), link.Options{Address: c.relay.start(t)}, w); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 			if published, _, left := c.relay.counts(); published > c.published || left != 0 {
@@ -161,7 +163,7 @@ func TestMisbehavingBrokerIsNamedAndNotOverrun(t *testing.T) {
 
 func TestBrokerThatNeverAnswersTimesOut(t *testing.T) {
 	address := listen(t, func(c net.Conn) { _, _ = io.Copy(io.Discard, c) })
-	_, err := run(t.Context(), Options{Address: address}, bench.Workload{Timeout: patience})
+	_, err := run(t.Context(), link.Options{Address: address}, bench.Workload{Timeout: patience})
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
@@ -172,7 +174,7 @@ func TestBrokerThatStopsReadingDoesNotHangThePublisher(t *testing.T) {
 		<-t.Context().Done()
 		return nil
 	}}
-	_, err := run(t.Context(), Options{Address: r.start(t)}, bench.Workload{PayloadBytes: 1 << 20, Timeout: patience})
+	_, err := run(t.Context(), link.Options{Address: r.start(t)}, bench.Workload{PayloadBytes: 1 << 20, Timeout: patience})
 	if !errors.Is(err, bench.ErrStalled) {
 		t.Errorf("got %v", err)
 	}
@@ -182,16 +184,27 @@ func TestInterruptedRunRemovesItsSession(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	r := &relay{deliver: altered(func(*packets.PublishPacket) { interrupt() })}
-	_, err := run(ctx, Options{Address: r.start(t)}, bench.Workload{QoS: 1, Publishers: 1, Duration: time.Minute})
+	_, err := run(ctx, link.Options{Address: r.start(t)}, bench.Workload{QoS: 1, Publishers: 1, Duration: time.Minute})
 	if _, opened, left := r.counts(); !errors.Is(err, context.Canceled) || opened != 1 || left != 0 {
 		t.Errorf("got %v, with %d sessions opened and %d left", err, opened, left)
 	}
 }
 
 func TestOptionsThatMQTTForbidsAreRefused(t *testing.T) {
-	for _, options := range []Options{{Topic: "a/#"}, {Topic: "\xff"}, {Password: "p"}} {
+	for _, options := range []link.Options{{Topic: "a/#"}, {Topic: "\xff"}, {Password: "p"}} {
 		if _, err := New(options); err == nil {
 			t.Errorf("%+v was accepted", options)
 		}
+	}
+}
+
+func TestPauseAtAFixedRateCountsForEveryMessageThatWasDue(t *testing.T) {
+	// With one in flight, only a single message is sent during the pause.
+	const pause = 400 * time.Millisecond
+	r := &relay{deliver: altered(func(*packets.PublishPacket) { time.Sleep(pause) })}
+	w := bench.Workload{QoS: 1, Rate: 500, Duration: pause / 2, Timeout: time.Minute}.OneAtATime()
+	got, err := run(t.Context(), link.Options{Address: r.start(t)}, w)
+	if least := float64(pause.Microseconds() / 2); err != nil || got.Sent != 100 || got.SendToDelivery.P50 < least || got.SendToAck.P50 < least {
+		t.Errorf("got %+v and %+v, %v", got, got.SendToAck, err)
 	}
 }

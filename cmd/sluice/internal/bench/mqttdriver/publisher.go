@@ -4,15 +4,20 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"sluice/cmd/sluice/internal/bench"
+	"sluice/cmd/sluice/internal/bench/link"
 	"sluice/protocols/mqtt/packet"
 )
 
 type publisher struct {
 	*conn
+	topics        link.Topics
 	message       packet.Publish
 	queued, acked uint64
+	// flushed is queued, for the goroutine that reads.
+	flushed atomic.Uint64
 }
 
 // Publish implements bench.Driver.
@@ -21,19 +26,24 @@ func (d *Driver) Publish(ctx context.Context, w bench.Workload, index int) (benc
 	if err != nil {
 		return nil, err
 	}
-	return &publisher{conn: c, message: packet.Publish{Topic: []byte(d.options.Topic), QoS: byte(w.QoS)}}, nil
+	return &publisher{conn: c, topics: link.NewTopics(d.options, d.options.Topic, '/', w, index), message: packet.Publish{QoS: byte(w.QoS)}}, nil
 }
 
 // packetID is the identifier of a publisher's nth message.
 func packetID(n uint64) uint16 { return uint16(n%math.MaxUint16) + 1 }
 
+func (p *publisher) Room() int { return math.MaxInt }
+
 func (p *publisher) Queue(payload []byte) {
-	p.message.PacketID, p.message.Payload = packetID(p.queued), payload
-	p.out = p.message.Append(p.out, version)
+	p.message.Topic, p.message.PacketID, p.message.Payload = p.topics.Next(), packetID(p.queued), payload
+	p.Out = p.message.Append(p.Out, version)
 	p.queued++
 }
 
-func (p *publisher) Flush() error { return p.flush() }
+func (p *publisher) Flush() error {
+	p.flushed.Store(p.queued)
+	return p.conn.Flush()
+}
 
 func (p *publisher) ReadAcks() (int, error) {
 	for count := 0; ; count++ {
@@ -48,7 +58,7 @@ func (p *publisher) ReadAcks() (int, error) {
 		if err := ack.Decode(h, body, version); err != nil {
 			return count, err
 		}
-		if p.acked == p.queued || ack.PacketID != packetID(p.acked) { // MQTT 3.1.1 [MQTT-4.6.0-2]
+		if p.acked == p.flushed.Load() || ack.PacketID != packetID(p.acked) { // MQTT 3.1.1 [MQTT-4.6.0-2]
 			return count, fmt.Errorf("the broker acknowledged packet %d out of turn, after %d acknowledgements in order", ack.PacketID, p.acked)
 		}
 		p.acked++

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"sluice/cmd/sluice/internal/bench"
+	"sluice/cmd/sluice/internal/bench/link"
 	"sluice/protocols/mqtt/packet"
 )
 
@@ -14,6 +15,7 @@ type subscriber struct {
 	driver   *Driver
 	workload bench.Workload
 	clientID string
+	topics   link.Topics
 	// persistent is whether the broker has a session to remove afterwards.
 	persistent bool
 	payloads   [][]byte
@@ -21,12 +23,15 @@ type subscriber struct {
 
 // Subscribe implements bench.Driver.
 func (d *Driver) Subscribe(ctx context.Context, w bench.Workload, index int) (bench.Subscriber, error) {
-	s := &subscriber{driver: d, workload: w, clientID: d.clientID("sub", index)}
+	if d.options.Queue != "" {
+		return nil, errors.New("MQTT cannot consume from a queue")
+	}
+	s := &subscriber{driver: d, workload: w, clientID: d.clientID("sub", index), topics: link.NewTopics(d.options, d.options.Topic, '/', w, 0)}
 	clean := w.QoS == 0 || d.options.CleanSession
 	var err error
 	s.conn, err = d.dial(ctx, w, s.clientID, clean, func(c *conn) error {
 		s.persistent = !clean
-		return c.subscribe(d.options.Topic, byte(w.QoS))
+		return c.subscribe(d.options.Filter("+"), byte(w.QoS))
 	})
 	if err != nil {
 		return nil, errors.Join(err, s.removeSession())
@@ -35,7 +40,7 @@ func (d *Driver) Subscribe(ctx context.Context, w bench.Workload, index int) (be
 }
 
 func (c *conn) subscribe(topic string, qos byte) (err error) {
-	if c.out, err = packet.AppendSubscribe(c.out, version, 1, 0, packet.Subscription{Filter: topic, QoS: qos}); err != nil {
+	if c.Out, err = packet.AppendSubscribe(c.Out, version, 1, 0, packet.Subscription{Filter: topic, QoS: qos}); err != nil {
 		return err
 	}
 	h, body, err := c.request(packet.SUBACK)
@@ -71,21 +76,22 @@ func (s *subscriber) Receive() ([][]byte, error) {
 		}
 		if message.QoS == 1 {
 			ack := packet.Ack{Type: packet.PUBACK, PacketID: message.PacketID}
-			s.out = ack.Append(s.out, packet.Peer{Version: version})
+			s.Out = ack.Append(s.Out, packet.Peer{Version: version})
 		}
 		switch {
 		case message.Retain: // It was on the topic before this run.
-		case string(message.Topic) != s.driver.options.Topic:
-			return nil, fmt.Errorf("%w: it arrived on topic %.100q", bench.ErrCorrupted, message.Topic)
 		case int(message.QoS) != s.workload.QoS:
 			return nil, fmt.Errorf("the broker delivered at QoS %d, not %d", message.QoS, s.workload.QoS)
 		default:
+			if err := s.topics.Check(message.Topic); err != nil {
+				return nil, err
+			}
 			s.payloads = append(s.payloads, message.Payload)
 		}
 	}
 }
 
-func (s *subscriber) Acknowledge() error { return s.flush() }
+func (s *subscriber) Acknowledge() error { return s.Flush() }
 
 func (s *subscriber) Close() error { return errors.Join(s.conn.Close(), s.removeSession()) }
 
