@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint console console-lint limits interop interop-lint bench fuzz torture promtool fulldisk
+.PHONY: build run test lint console console-lint limits interop interop-lint bench fuzz torture torture-ha promtool fulldisk
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -79,5 +79,10 @@ KILLS ?= 200
 SEED ?= 0
 PACE ?= 30ms
 torture:
-	go test -tags torture -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -kills $(KILLS) -seed $(SEED) -pace $(PACE)
+	go test -tags torture -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -run Kills -kills $(KILLS) -seed $(SEED) -pace $(PACE)
 	go test -v -count=1 ./integration/smf -run CutsAndKills
+
+# The same traffic on a group of three, through kills, pauses, partitions and wiped disks.
+FAULTS ?= 100
+torture-ha:
+	go test -tags torture -v -count=1 -timeout $$((300 + 20 * $(FAULTS)))s ./integration/torture -run Group -faults $(FAULTS) -seed $(SEED) -pace $(PACE)

@@ -1,7 +1,9 @@
 package harness
 
 import (
-	"strings"
+	"encoding/json"
+	"net/http"
+	"slices"
 	"testing"
 )
 
@@ -36,10 +38,7 @@ func StartGroup(t testing.TB, opts GroupOptions) *Group {
 	t.Helper()
 	g := NewGroup(t, opts)
 	g.Launch()
-	leader := g.Leader()
-	for _, b := range g.Nodes[:founders] {
-		Eventually(t, "each founder votes", func() bool { return b == leader || strings.Contains(b.Output(), "standing by") })
-	}
+	g.Whole()
 	return g
 }
 
@@ -72,4 +71,68 @@ func (g *Group) Failover() (killed, leader *Broker) {
 	killed = g.Leader()
 	killed.Kill()
 	return killed, g.Leader()
+}
+
+// Whole waits until every member votes or stands by for recovery, and knows that
+// all do. Only then does the group outlive any one of them. It returns the leader.
+func (g *Group) Whole() (leader *Broker) {
+	g.t.Helper()
+	Eventually(g.t, "the group is whole", func() bool {
+		leader = g.Leader()
+		led := leader.groupStatus()
+		return led.Role == "leader" && !slices.ContainsFunc(led.Members, func(m memberStatus) bool {
+			own := g.Nodes[slices.Index(g.Addresses, m.Address)].groupStatus()
+			return !m.Reachable || m.Role == "rebuilding" || own.Role != m.Role || own.Term != led.Term || own.index() < led.index()
+		})
+	})
+	return leader
+}
+
+type groupStatus struct {
+	Address, Role string
+	Term          uint64
+	Members       []memberStatus
+}
+
+type memberStatus struct {
+	Address, Role string
+	Reachable     bool
+	Index         uint64
+}
+
+// index is how far the node itself has applied the log.
+func (s groupStatus) index() uint64 {
+	if at := slices.IndexFunc(s.Members, func(m memberStatus) bool { return m.Address == s.Address }); at >= 0 {
+		return s.Members[at].Index
+	}
+	return 0
+}
+
+func (b *Broker) groupStatus() (status groupStatus) {
+	b.tryMonitor("/ha", &status)
+	return status
+}
+
+// Digest returns the hash of a member's data, as of an index in the log. The index
+// is zero if the node cannot tell now.
+func (b *Broker) Digest() (index uint64, digest string) {
+	var data struct {
+		Index  uint64
+		Digest string
+	}
+	b.tryMonitor("/ha/digest", &data)
+	return data.Index, data.Digest
+}
+
+// tryMonitor leaves data alone unless the node answers.
+func (b *Broker) tryMonitor(path string, data any) {
+	request, err := http.NewRequest(http.MethodGet, "http://"+b.Admin+"/SEMP/v2/monitor"+path, nil)
+	if err != nil || b.paused {
+		return
+	}
+	request.SetBasicAuth("admin", AdminPassword)
+	if reply, err := b.http.Do(request); err == nil {
+		defer reply.Body.Close()
+		_ = json.NewDecoder(reply.Body).Decode(&struct{ Data any }{data})
+	}
 }

@@ -4,6 +4,7 @@ package torture_test
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -84,24 +85,35 @@ func (k *killer) inRecovery() {
 	}
 }
 
-// atCheckpoint deletes a queue with enough in it to be worth a checkpoint, and kills
-// while that is written, or in the compaction that follows.
-func (k *killer) atCheckpoint() {
-	const queue, pieceBytes = "ballast", 1 << 20
-	k.broker.Start()
-	k.broker.CreateQueue(queue, nil)
+const ballast = "ballast"
+
+// addBallast fills a queue with enough for its deletion to be worth a checkpoint.
+func addBallast(b *harness.Broker) error {
+	const pieceBytes = 1 << 20
+	b.CreateQueue(ballast, nil)
 	by, piece := &http.Client{Transport: &http.Transport{}, Timeout: harness.Patience}, make([]byte, pieceBytes)
 	defer by.CloseIdleConnections()
 	for range spool.DefaultSegmentBytes/pieceBytes + 2 {
-		request, err := http.NewRequest(http.MethodPost, "http://"+k.broker.REST+"/QUEUE/"+queue, bytes.NewReader(piece))
-		harness.Check(k.t, err)
+		request, err := http.NewRequest(http.MethodPost, "http://"+b.REST+"/QUEUE/"+ballast, bytes.NewReader(piece))
+		if err != nil {
+			return err
+		}
 		request.Header.Set("Solace-Delivery-Mode", "Persistent")
 		response, err := by.Do(request)
-		harness.Check(k.t, err)
-		if response.Body.Close(); response.StatusCode != http.StatusOK {
-			k.t.Fatalf("the ballast was refused: %s", response.Status)
+		if err != nil {
+			return err
+		} else if response.Body.Close(); response.StatusCode != http.StatusOK {
+			return fmt.Errorf("the ballast was refused: %s", response.Status)
 		}
 	}
+	return nil
+}
+
+// atCheckpoint deletes a queue with enough in it to be worth a checkpoint, and kills
+// while that is written, or in the compaction that follows.
+func (k *killer) atCheckpoint() {
+	k.broker.Start()
+	harness.Check(k.t, addBallast(k.broker))
 	written := func(name string) (at time.Time) {
 		if info, err := os.Stat(filepath.Join(k.broker.DataDir, name)); err == nil {
 			at = info.ModTime()
@@ -110,7 +122,7 @@ func (k *killer) atCheckpoint() {
 	}
 	before := written("checkpoint")
 	k.Burst()
-	k.broker.Configure(http.MethodDelete, harness.QueuePath(queue), nil)
+	k.broker.Configure(http.MethodDelete, harness.QueuePath(ballast), nil)
 	k.spin("a checkpoint begins", func() bool { return !written("checkpoint.tmp").IsZero() || !written("checkpoint").Equal(before) })
 	k.pause(time.Millisecond << k.rng.IntN(7))
 	k.kill()

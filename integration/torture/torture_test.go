@@ -1,10 +1,11 @@
 //go:build torture
 
-// Package torture_test kills a single broker again and again under the traffic of
-// package traffic. The method is in docs/testing.md.
+// Package torture_test kills a single broker, and breaks a group, again and again under
+// the traffic of package traffic. The method is in docs/testing.md.
 package torture_test
 
 import (
+	"cmp"
 	"flag"
 	"math/rand/v2"
 	"testing"
@@ -23,11 +24,12 @@ var (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+func options() traffic.Options {
+	return traffic.Options{Seed: cmp.Or(*seed, rand.Uint64N(1e9)+1), Pace: *pace}
+}
+
 func TestKillsCutsAndStallsLoseReorderAndRepeatNothing(t *testing.T) {
-	opts := traffic.Options{Seed: *seed, Pace: *pace}
-	if opts.Seed == 0 {
-		opts.Seed = rand.Uint64N(1e9) + 1
-	}
+	opts := options()
 	t.Logf("seed %d, %d kills", opts.Seed, *kills)
 	b := harness.Start(t)
 	r := traffic.New(t, opts, b)

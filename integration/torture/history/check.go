@@ -20,6 +20,8 @@ const (
 	HalfApplied Rule = "half applied"
 	NeverSent   Rule = "never sent"
 	Refused     Rule = "delivered though refused"
+	Minority    Rule = "acknowledged by a minority"
+	Diverged    Rule = "replicas differ"
 	TooLittle   Rule = "too little exercised"
 )
 
@@ -31,6 +33,9 @@ type Fault struct {
 }
 
 func (f Fault) String() string {
+	if f.ID == (ID{}) {
+		return fmt.Sprintf("%s: %s", f.Rule, f.Detail)
+	}
 	return fmt.Sprintf("%s: %s %d to %s %s", f.Rule, f.Publisher, f.Number, f.Consumer, f.Detail)
 }
 
@@ -67,10 +72,13 @@ type Checker struct {
 	sent      []*message
 	consumers []*consumer
 	faults    []Fault
+	group
 }
 
 // NewChecker returns one that has seen nothing.
-func NewChecker() *Checker { return &Checker{Tally: Tally{}, messages: map[ID]*message{}} }
+func NewChecker() *Checker {
+	return &Checker{Tally: Tally{}, messages: map[ID]*message{}, group: group{doomed: map[ID]bool{}, replicas: map[uint64]Event{}}}
+}
 
 // Check reads a whole history, which must reach the counts of least, and returns its faults.
 func Check(from io.Reader, least Tally) ([]Fault, Tally, error) {
@@ -92,6 +100,7 @@ func Check(from io.Reader, least Tally) ([]Fault, Tally, error) {
 // Add takes the next event. An error is a mistake of the client that recorded it.
 func (c *Checker) Add(e Event) error {
 	c.Tally.add(e)
+	c.followGroup(e)
 	m := c.messages[e.ID]
 	switch e.Kind {
 	case Join:

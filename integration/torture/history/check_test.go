@@ -85,6 +85,31 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestAGroupsFaultsAreFoundAndNothingElse(t *testing.T) {
+	split, outage, mend, send, ack := Event{Kind: Split}, Event{Kind: Outage}, Event{Kind: Mend}, event(Send, 1), event(Ack, 1)
+	probe := with(send, func(e *Event) { e.ToMinority = true })
+	replica := func(node string, index uint64, digest string) Event {
+		return Event{Kind: Replica, Node: node, Index: index, Digest: digest}
+	}
+	for name, c := range map[string]struct {
+		events []Event
+		want   []Rule
+	}{
+		"an ack in an outage":           {[]Event{outage, send, ack, mend}, []Rule{Minority}},
+		"an ack from the smaller side":  {[]Event{split, probe, ack, mend}, []Rule{Minority}},
+		"an ack from the larger side":   {[]Event{split, send, ack, mend}, nil},
+		"an ack that was on its way":    {[]Event{send, outage, send, ack, mend}, nil},
+		"an ack after the mend":         {[]Event{outage, send, mend, outage, ack, mend}, nil},
+		"an ack when all is well again": {[]Event{outage, mend, send, ack}, nil},
+		"replicas that agree":           {[]Event{replica("a", 7, "x"), replica("b", 7, "x"), replica("c", 8, "y")}, nil},
+		"replicas that differ":          {[]Event{replica("a", 7, "x"), replica("b", 8, "z"), replica("c", 7, "y")}, []Rule{Diverged}},
+	} {
+		if rules, err := judge(nil, c.events...); err != nil || !slices.Equal(rules, c.want) {
+			t.Errorf("%s: got %q, %v; want %q", name, rules, err, c.want)
+		}
+	}
+}
+
 func TestARunThatDidTooLittleFails(t *testing.T) {
 	events := append(start(), got(1), got(2), copyOf(2, "", true), Event{Kind: Kill})
 	reached := Tally{string(Kill): 1, Of(Ack, "p"): 2, Of(Deliver, "c"): 3, Redelivered: 1, Resent: 0}

@@ -29,6 +29,17 @@ const (
 	Stall       Kind = "stall"
 )
 
+// What a test knows of a group.
+const (
+	// Split says that some nodes can reach no majority, and Outage that none can.
+	// Either is recorded once it is so, and Mend before that ends.
+	Split  Kind = "split"
+	Outage Kind = "outage"
+	Mend   Kind = "mend"
+	// Replica gives the hash of one node's data.
+	Replica Kind = "replica"
+)
+
 // ID names a message. Each publisher's numbers rise.
 type ID struct {
 	Publisher string `json:",omitempty"`
@@ -56,4 +67,10 @@ type Event struct {
 	// Resend says that a Send repeats an earlier one with no protection against
 	// duplicates, so that the broker may store the message once more.
 	Resend bool `json:",omitempty"`
+	// ToMinority says that a Send goes only to a node which a Split has left without a majority.
+	ToMinority bool `json:",omitempty"`
+
+	// Digest is the hash of a Node's data as of an Index in the log.
+	Node, Digest string `json:",omitempty"`
+	Index        uint64 `json:",omitempty"`
 }

@@ -11,6 +11,10 @@ import (
 const (
 	Redelivered = "redelivery"
 	Resent      = "resend"
+	// Doomed counts the messages that were first sent to nodes without a majority.
+	Doomed = "send to a minority"
+	// Agreed counts the hashes that matched another node's.
+	Agreed = "replicas that agree"
 )
 
 // Tally counts events by Kind, and also those of each client by what Of returns.

@@ -25,6 +25,18 @@ func withAMQP(ctx context.Context, to *hosts, use func(*amqp.Session) error) fun
 	}
 }
 
+func durable(payload []byte) *amqp.Message {
+	return &amqp.Message{Header: &amqp.MessageHeader{Durable: true, Priority: 4}, Data: [][]byte{payload}}
+}
+
+func accepted(ctx context.Context, receipt amqp.SendReceipt) error {
+	state, err := receipt.Wait(ctx)
+	if _, ok := state.(*amqp.StateAccepted); !ok && err == nil {
+		return fmt.Errorf("%w: the outcome is %+v", errBroken, state)
+	}
+	return err
+}
+
 func sendAMQP(p *publisher, to *hosts) func() error {
 	return withAMQP(p.ctx, to, func(session *amqp.Session) error {
 		sender, err := session.NewSender(p.ctx, "topic://"+topic, nil)
@@ -32,14 +44,8 @@ func sendAMQP(p *publisher, to *hosts) func() error {
 			return err
 		}
 		return p.pipeline(func(m message) (func() error, error) {
-			receipt, err := sender.SendWithReceipt(p.ctx, &amqp.Message{Header: &amqp.MessageHeader{Durable: true, Priority: 4}, Data: [][]byte{m.payload}}, nil)
-			return func() error {
-				state, err := receipt.Wait(p.ctx)
-				if _, accepted := state.(*amqp.StateAccepted); !accepted && err == nil {
-					return fmt.Errorf("%w: the outcome is %+v", errBroken, state)
-				}
-				return err
-			}, err
+			receipt, err := sender.SendWithReceipt(p.ctx, durable(m.payload), nil)
+			return func() error { return accepted(p.ctx, receipt) }, err
 		})
 	})
 }

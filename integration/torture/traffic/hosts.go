@@ -3,7 +3,6 @@ package traffic
 import (
 	"fmt"
 	"math"
-	"net/http"
 	"time"
 
 	"sluice/integration/harness"
@@ -78,12 +77,10 @@ func (r *Run) turnedAway(answer any) error {
 // Serving waits until a node says that it is ready, and returns it.
 func (r *Run) Serving() (serving *harness.Broker) {
 	r.t.Helper()
-	by := &http.Client{Timeout: silence, Transport: &http.Transport{DisableKeepAlives: true}}
 	turn := 0
 	harness.Eventually(r.t, "a node serves", func() bool {
 		serving, turn = r.nodes[turn%len(r.nodes)], turn+1
-		response, err := by.Get("http://" + serving.Admin + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+		return serving.Ready()
 	})
 	return serving
 }

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,8 +12,8 @@ import (
 	"sluice/integration/harness"
 )
 
-func (r *Run) post(by *http.Client, url string, payload []byte) error {
-	request, err := http.NewRequestWithContext(r.ctx, http.MethodPost, url, bytes.NewReader(payload))
+func (r *Run) post(ctx context.Context, by *http.Client, url string, payload []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(payload))
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func sendREST(p *publisher, to *hosts) func() error {
 		defer by.CloseIdleConnections()
 		url := "http://" + to.next() + "/TOPIC/" + topic
 		return p.pipeline(func(m message) (func() error, error) {
-			err := p.post(by, url, m.payload)
+			err := p.post(p.ctx, by, url, m.payload)
 			to.served = to.served || err == nil
 			return func() error { return nil }, err
 		})

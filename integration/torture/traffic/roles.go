@@ -44,7 +44,9 @@ func (r *Run) publish(name string, at port, client func(*publisher, *hosts) func
 	r.keep(&r.publishing, name, client(p, r.reach(name, at)))
 	r.background.Go(func() {
 		for ; r.ctx.Err() == nil; r.sleep(r.opts.Pace) {
-			p.allow(1)
+			if !r.held.Load() {
+				p.allow(1)
+			}
 		}
 	})
 }

@@ -58,6 +58,10 @@ type Run struct {
 	consumers              []string
 	// calm ends the cuts and stalls.
 	calm atomic.Bool
+	// held keeps the publishers from new messages.
+	held atomic.Bool
+	// probings counts the calls of Outnumber.
+	probings int
 
 	mu   sync.Mutex
 	file *os.File

@@ -65,3 +65,16 @@ func TestTamperingWithAQueueIsFound(t *testing.T) {
 		t.Errorf("got %v, want %q for the first four messages", faults, want)
 	}
 }
+
+// A broker that nothing was done to stands for a leader that acknowledges alone.
+func TestAnAckFromAMinorityIsFoundOnEachProtocol(t *testing.T) {
+	t.Parallel()
+	b := harness.Start(t)
+	r := New(t, Options{Seed: 1}, b)
+	b.CreateQueue(backlog, nil, topic)
+	harness.Check(t, r.Outnumber(b, history.Split, func() {}))
+	faults, _ := r.verdict(nil)
+	if len(faults) != Probes || slices.ContainsFunc(faults, func(f history.Fault) bool { return f.Rule != history.Minority }) {
+		t.Errorf("got %v, want an ack from a minority for each protocol", faults)
+	}
+}
