@@ -53,15 +53,14 @@ type Filter struct {
 
 // ParseFilter parses a subscription, or returns an error wrapping InvalidFilter.
 // "$share/<group>/<filter>" in MQTT and "#share/<group>/<filter>" in SMF are
-// shared subscriptions. A leading "#noexport/" in SMF changes nothing that matches.
+// shared subscriptions. A leading "#noexport/" or "$noexport/" changes nothing that matches.
 func ParseFilter(syntax Syntax, text string) (Filter, error) {
 	f := Filter{text: text, syntax: syntax}
 	parseLevel, sharePrefix := parseSMFLevel, "#share/"
 	if syntax == MQTT {
 		parseLevel, sharePrefix = parseMQTTLevel, "$share/"
-	} else {
-		text = strings.TrimPrefix(text, "#noexport/")
 	}
+	text = strings.TrimPrefix(text, noExportPrefix(syntax))
 	if rest, shared := strings.CutPrefix(text, sharePrefix); shared {
 		f.share, text, _ = strings.Cut(rest, "/")
 		if l, problem := parseLevel(f.share, true); problem != "" || l.kind != literal || topicProblem(f.share) != "" {
@@ -121,6 +120,16 @@ func (f Filter) String() string { return f.text }
 
 // Syntax returns the dialect that the filter was written in.
 func (f Filter) Syntax() Syntax { return f.syntax }
+
+func noExportPrefix(syntax Syntax) string {
+	if syntax == MQTT {
+		return "$noexport/"
+	}
+	return "#noexport/"
+}
+
+// NoExport reports whether the filter is only for what is published on its own member of a cluster.
+func (f Filter) NoExport() bool { return strings.HasPrefix(f.text, noExportPrefix(f.syntax)) }
 
 // Share returns the group's name for a shared subscription, or "".
 func (f Filter) Share() string { return f.share }

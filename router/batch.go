@@ -57,7 +57,7 @@ func (b *batch) add(d Delivery) {
 func (q *queue) describe(ep *state.Endpoint, e state.Entry, p past) Delivery {
 	inherited := e.Seq <= q.reach.inherited
 	d := Delivery{
-		Tag: uint64(e.Seq), Redelivered: p.delivered || inherited, Failures: int(p.failuresOf(e)),
+		Tag: uint64(e.Seq), Redelivered: p.delivered || inherited || e.Delivered(), Failures: int(p.failuresOf(e)),
 		QoS: e.QoS(), Retain: e.Retain(), SubscriptionIDs: ep.SubscriptionIDs(e), Released: e.Released(),
 		entry: e, death: ep.Death(e.Seq),
 	}

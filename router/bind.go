@@ -32,7 +32,13 @@ type BindOptions struct {
 
 // CheckQueue returns an error unless the client's VPN has the named queue.
 func (c *Client) CheckQueue(name string) error {
-	_, err := c.vpn.routes.find(config.Queue, name)
+	r := &c.vpn.routes
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if _, far := r.findFarQueue(name); far {
+		return nil
+	}
+	_, err := r.findLocked(config.Queue, name)
 	return err
 }
 
@@ -126,7 +132,7 @@ func (c *Client) BindTopic(filter core.Filter, opts BindOptions) (Source, error)
 	}
 	q := s.groupQueue()
 	if q == nil {
-		if q, err = c.vpn.createQueue(state.Temporary, filter.String()); err == nil {
+		if q, err = c.vpn.createQueue(state.Temporary, filter.String(), ""); err == nil {
 			s.temporary, s.sub.owner.endpoint, s.sub.owner.queue = q, q.id, q
 		}
 	}
@@ -212,6 +218,7 @@ func (s *boundSource) groupQueue() *queue {
 func (s *boundSource) subscribe() Source {
 	routes := &s.client.vpn.routes
 	routes.change(func() { routes.add(s.sub) })
+	s.client.vpn.router.cluster.settle()
 	return s.client.track(s)
 }
 

@@ -38,6 +38,7 @@ type Client struct {
 	address    netip.Addr
 	priority   int
 	protocol   Protocol
+	scope      scope
 	// number and connected are set when it is admitted.
 	number    uint32
 	connected core.Millis

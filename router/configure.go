@@ -30,35 +30,67 @@ func (r *Router) Follow(follow func(current *config.Object)) {
 
 // Configure stores the changes that change makes, all or none. When it returns
 // nil they are synced and in force. An error is change's, a guard's, or a core.Reason.
+//
+// In a cluster, change may be called again on a newer configuration, and the members
+// in reach have the result too when Configure returns.
 func (r *Router) Configure(change func(*config.Edit) error) error {
+	err := r.configure(change)
+	if err == nil {
+		r.cluster.awaitRevision()
+	}
+	return err
+}
+
+func (r *Router) configure(change func(*config.Edit) error) error {
 	r.configuring.Lock()
 	defer r.configuring.Unlock()
 	if r.closing.Load() {
 		return core.ShuttingDown
 	}
-	edit := config.NewEdit(r.Config())
-	if err := change(edit); err != nil {
+	base := r.Config()
+	edit := config.NewEdit(base)
+	if err := change(edit); err != nil || edit.Encode() == nil {
 		return err
 	}
-	changes := edit.Encode()
-	if changes == nil {
-		return nil
-	}
-	defer func() {
-		for _, follow := range r.followers {
-			follow(r.Config())
+	defer r.tellFollowers()
+	if !r.cluster.governs(base, edit.Root()) {
+		if err := r.guard(edit); err != nil {
+			return err
 		}
-	}()
+		return r.store(edit.Encode())
+	}
+	return r.cluster.change(func(*directory) (*config.Object, []byte, error) {
+		if base != r.Config() {
+			base, edit = r.Config(), config.NewEdit(r.Config())
+			if err := change(edit); err != nil || edit.Encode() == nil {
+				return nil, nil, err
+			}
+		}
+		return edit.Root(), edit.Encode(), r.guard(edit)
+	})
+}
+
+func (r *Router) guard(edit *config.Edit) error {
 	for _, check := range r.guards {
 		if err := check(edit.Root()); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (r *Router) store(changes []byte) error {
 	if err := r.spool.Commit(&state.Configure{Changes: changes}).Reason.Err(); err != nil {
 		return err
 	}
 	r.reconcile()
 	return nil
+}
+
+func (r *Router) tellFollowers() {
+	for _, follow := range r.followers {
+		follow(r.Config())
+	}
 }
 
 // reconcile brings the router in line with the spool's configuration.
@@ -76,7 +108,9 @@ func (r *Router) reconcileVPN(before, after *config.Object) {
 		r.mu.Lock()
 		delete(r.vpns, v.name)
 		r.mu.Unlock()
-		v.stop()
+		if v.stop(); r.cluster != nil {
+			r.cluster.forgetVPN(v)
+		}
 		v.disconnect(v.admits)
 		return
 	}
@@ -89,6 +123,7 @@ func (r *Router) reconcileVPN(before, after *config.Object) {
 	v.settings.Store(after)
 	v.buffers.SetLimit(config.VPNBufferMB.Of(after) * config.MB)
 	v.reconcileAccess(before, after)
+	v.followClusteredTopics(before, after)
 	for _, kind := range endpointKinds {
 		config.Diff(before, after, kind, v.reconcileEndpoint)
 	}
@@ -119,6 +154,9 @@ func (v *vpn) reconcileEndpoint(before, after *config.Object) {
 			delete(v.routes.configured, name)
 		})
 		q.close(core.QueueNotFound.With("the %s was deleted", o.Kind.Noun))
+		if q.leave(); o.Origin == config.Temporary && o.Kind == config.Queue {
+			v.unclaim(claimTemporary, o.Name)
+		}
 		return
 	case before == nil:
 		q = v.openConfigured(after)
@@ -150,13 +188,21 @@ func (v *vpn) openConfigured(o *config.Object) *queue {
 		kind = state.KindOf(o.Kind)
 	)
 	v.viewStored(func(stored *state.VPN) { id = stored.Configured(kind, o.Name).ID })
-	q := v.openQueue(id, kind, o)
-	q.subscriber, q.subscriptions = subscriber{endpoint: id, queue: q, role: &role{configured: endpointName{o.Kind, o.Name}}}, map[string]*subscription{}
+	target := string(forQueue) + o.Name
+	if o.Origin == config.Temporary {
+		target = ""
+	} else if kind == state.TopicEndpoint {
+		target = string(forTopicEndpoint) + o.Name
+	}
+	q := v.openQueue(id, kind, o, target)
+	q.subscriber, q.subscriptions = subscriber{endpoint: id, queue: q, uniform: target != "", spread: q.spread, role: &role{configured: endpointName{o.Kind, o.Name}}}, map[string]*subscription{}
 	if topic := q.topic(); topic.Filter != "" {
 		v.routes.change(func() { q.routeTopic(topic) })
 	}
 	if o.Origin == config.Temporary {
-		q.startLinger() // until its client holds it
+		if q.startLinger(); kind == state.Queue { // until its client holds it
+			v.claim(claimTemporary, o.Name, "")
+		}
 	}
 	return q
 }

@@ -72,6 +72,8 @@ func (v *vpn) reconcileSession(before, after *config.Object) {
 	if after == nil {
 		v.endSession(before.Name)
 		return
+	} else if !v.declaresHere(after.Name) {
+		return
 	}
 	owner := config.SessionOwner(after)
 	s := seize(func() *session {
@@ -89,7 +91,7 @@ func (v *vpn) reconcileSession(before, after *config.Object) {
 			s.publishWill()
 		}
 		s.owner, s.expirySeconds = owner, NeverExpires
-		if s.store() != nil { // the spool has stopped, and the next start does this again
+		if s.claimAnew(); s.store() != nil { // the spool has stopped, and the next start does this again
 			return
 		}
 		if s.connection == nil {

@@ -33,6 +33,8 @@ type fanout struct {
 	// sent counts the copies since the last flush.
 	sent    [ProtocolCount]int
 	inspect inspection
+	// choosesNone says that another member has a deliver-to-one message's chosen subscriber.
+	choosesNone bool
 }
 
 // inspection decodes a message's content once, if anything needs it.
@@ -74,7 +76,10 @@ func (f *fanout) send(v *vpn, to *route, m *core.Message) {
 			chosen = each
 		}
 	}
-	if f.inspect.end(); chosen != nil {
+	if f.inspect.end(); len(to.far) > 0 {
+		chosen = f.sendFar(to, m, toOne, chosen)
+	}
+	if chosen != nil && !f.choosesNone {
 		chosen.outlet.chosen.Store(v.choices.Add(1))
 		f.lose(f.deliver(chosen, m), chosen, m)
 	}
@@ -102,11 +107,15 @@ func (f *fanout) deliver(to *match, m *core.Message) core.Reason {
 		c.stats.sent.Add(1)
 		f.sent[c.protocol]++
 	}
-	if to.outlet.owedBy.Load() != f {
-		to.outlet.owedBy.Store(f)
-		f.owed = append(f.owed, to.outlet)
-	}
+	f.owe(to.outlet)
 	return reason
+}
+
+func (f *fanout) owe(o *outlet) {
+	if o.owedBy.Load() != f {
+		o.owedBy.Store(f)
+		f.owed = append(f.owed, o)
+	}
 }
 
 // lose counts a copy that was not delivered, unless the reason is OK.

@@ -14,7 +14,7 @@ import (
 func (q *queue) dispatch(ep *state.Endpoint, asking *flow) {
 	q.admit(ep)
 	active := q.flows
-	if len(active) == 0 {
+	if len(active) == 0 || q.spread.standsBy() {
 		return
 	} else if q.rules.exclusive {
 		active = active[:1]

@@ -48,6 +48,9 @@ type Taker struct {
 	match match
 }
 
+// memberNoun is the Kind of a Taker that stands for the clients of another member.
+const memberNoun = "cluster member"
+
 // maxTakers is how many are listed, those that would refuse first.
 const maxTakers = 1000
 
@@ -109,6 +112,13 @@ func (r *routes) takers(to core.Destination) (all []*Taker, _ error) {
 			all = append(all, sub.group.taker())
 			continue
 		}
+		if sub.far != nil {
+			name := sub.far.way.member.name
+			if !slices.ContainsFunc(all, func(t *Taker) bool { return t.Kind == memberNoun && t.Name == name }) {
+				all = append(all, &Taker{Kind: memberNoun, Name: name, Filters: []string{sub.Filter.String()}})
+			}
+			continue
+		}
 		t := byOwner[sub.owner]
 		if t == nil {
 			t = sub.owner.taker()
@@ -152,7 +162,7 @@ func (s *subscriber) taker() *Taker {
 func (g *group) taker() *Taker {
 	t := &Taker{Kind: "shared subscription", Name: g.filter.Share(), Filters: []string{g.filter.String()}}
 	var reached route
-	if g.addTo(&reached); len(reached.stored) > 0 {
+	if g.addTo(&reached, everywhere); len(reached.stored) > 0 {
 		t.match = reached.stored[0]
 	} else if len(reached.turns) == 0 {
 		t.Refusal = core.ConsumerGone.With("no member is connected")

@@ -53,7 +53,9 @@ func (f *flow) Active() bool {
 
 func (f *flow) active() bool {
 	q := f.queue
-	if q.rules.order.partitions > 0 {
+	if q.spread.standsBy() {
+		return false
+	} else if q.rules.order.partitions > 0 {
 		return len(f.partitions) > 0
 	}
 	return f.ended == nil && (!q.rules.exclusive || q.flows[0] == f)

@@ -19,6 +19,7 @@ type group struct {
 	vpn *vpn
 	// filter is as the first member wrote it.
 	filter core.Filter
+	key    string
 	queue  atomic.Pointer[queue]
 	next   atomic.Uint64
 
@@ -36,10 +37,13 @@ type group struct {
 // group returns the group of a filter, which members share whatever their dialect.
 func (v *vpn) group(filter core.Filter) *group {
 	key := filter.Key()
+	if v.router.cluster != nil && filter.NoExport() { // another group than the one that spans the members
+		key = "\x00" + key
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.groups[key] == nil {
-		v.groups[key] = &group{vpn: v, filter: filter}
+		v.groups[key] = &group{vpn: v, filter: filter, key: key}
 	}
 	return v.groups[key]
 }
@@ -74,13 +78,22 @@ func (v *vpn) holdGroup(sub *Subscription) (*group, error) {
 	return g, nil
 }
 
+// target is that of its queue.
+func (g *group) target() string {
+	if g.filter.NoExport() {
+		return ""
+	}
+	return string(forGroup) + g.key
+}
+
 func (g *group) addQueue() error {
-	q, err := g.vpn.createQueue(state.GroupQueue, g.filter.String())
+	q, err := g.vpn.createQueue(state.GroupQueue, g.filter.String(), g.target())
 	if err != nil {
 		return err
 	}
 	g.vpn.routes.change(func() {
 		g.queue.Store(q)
+		g.advertise()
 		for _, member := range g.members { // to bind to it
 			if member.owner.outlet != nil {
 				member.owner.outlet.wake()
@@ -109,7 +122,7 @@ func (g *group) endIfEmpty() {
 	}
 	g.vpn.mu.Lock()
 	defer g.vpn.mu.Unlock()
-	delete(g.vpn.groups, g.filter.Key())
+	delete(g.vpn.groups, g.key)
 }
 
 // join and leave are for use within routes.change.
@@ -118,6 +131,7 @@ func (g *group) join(member *subscription) {
 		g.entry = &subscription{group: g}
 		g.vpn.routes.trie.Add(g.filter, g.entry)
 	}
+	g.advertise()
 }
 
 func (g *group) leave(member *subscription) {
@@ -125,6 +139,7 @@ func (g *group) leave(member *subscription) {
 		g.vpn.routes.trie.Remove(g.filter, g.entry)
 		g.entry = nil
 	}
+	g.advertise()
 }
 
 // allowed reports whether a member may still be one. The caller holds routes.mu.
@@ -133,16 +148,16 @@ func (member *subscription) allowed() bool {
 }
 
 // addTo adds the group to a route. The caller holds routes.mu.
-func (g *group) addTo(r *route) {
+func (g *group) addTo(r *route, from scope) {
 	if q := g.queue.Load(); q != nil {
 		// The entry keeps the message's own QoS and flag; a member's options
 		// apply when it takes it.
-		r.stored = append(r.stored, match{subscriber: subscriber{endpoint: q.id, role: sessionRole}, qos: core.ExactlyOnce, retainAsPublished: true})
+		r.stored = append(r.stored, match{subscriber: subscriber{endpoint: q.id, role: sessionRole, spread: q.spread}, qos: core.ExactlyOnce, retainAsPublished: true})
 		return
 	}
 	connected := turn{next: &g.next}
 	for _, member := range g.members {
-		if member.owner.outlet != nil && member.allowed() {
+		if member.owner.outlet != nil && member.allowed() && (member.far == nil || from == everywhere) {
 			m := match{subscriber: *member.owner}
 			m.include(member)
 			connected.members = append(connected.members, m)

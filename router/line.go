@@ -15,6 +15,8 @@ type line struct {
 	// lanes have the messages that may go now, and waiting is their number.
 	lanes   []seqSet
 	waiting int
+	// returns counts the times that one was put in a lane after it was admitted.
+	returns uint64
 	// delayed are the others, each with a timer in delays.
 	delayed seqSet
 	delays  timers
@@ -101,6 +103,7 @@ func (q *queue) enqueue(seq state.Seq, rank state.Rank) {
 	lane := q.rules.order.laneOf(rank)
 	q.line.lanes[lane].add(seq)
 	q.line.waiting++
+	q.line.returns++
 	for _, f := range q.flows {
 		if f.sieve != nil {
 			f.sieve.lanes[lane].lookAgain(seq)

@@ -116,6 +116,8 @@ func (v *vpn) admits(c *Client) error {
 	switch {
 	case v.router.closing.Load():
 		return core.ShuttingDown
+	case v.router.cluster.draining():
+		return core.ShuttingDown.With("it is leaving its cluster; connect to another member")
 	case v.stopped.Load() || !config.VPNEnabled.Of(settings):
 		return core.VPNUnavailable
 	case c.service != nil && !c.service.Of(settings):

@@ -92,9 +92,20 @@ func (q *queue) planRebalance() {
 func (q *queue) rebalance() {
 	all := q.partitions.all
 	q.partitions.rebalanceAt = 0
+	here := len(all)
+	for lane := range all {
+		if !q.spread.elsewhere(lane) {
+			continue
+		}
+		if here--; all[lane].owner != nil {
+			f := all[lane].owner
+			f.partitions = append(slices.DeleteFunc(f.partitions, func(each int) bool { return each == lane }), lane)
+			q.takePartitions(f, len(f.partitions)-1)
+		}
+	}
 	flows := slices.Clone(q.flows)
 	slices.SortStableFunc(flows, func(a, b *flow) int { return cmp.Compare(len(b.partitions), len(a.partitions)) })
-	share := func(i int) int { return (len(all) + len(flows) - 1 - i) / len(flows) }
+	share := func(i int) int { return (here + len(flows) - 1 - i) / len(flows) }
 
 	for i, f := range flows {
 		if len(f.partitions) > share(i) {
@@ -104,7 +115,7 @@ func (q *queue) rebalance() {
 	lane := 0
 	for i, f := range flows {
 		for ; len(f.partitions) < share(i); lane++ {
-			if all[lane].owner == nil {
+			if all[lane].owner == nil && !q.spread.elsewhere(lane) {
 				q.givePartition(lane, f)
 			}
 		}

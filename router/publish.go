@@ -184,7 +184,9 @@ func (p *publisher) prepare(m *core.Message, dest *route, r *state.Publish) (sto
 	}
 	r.Message = *m
 	if r.Message.Spooled, r.Message.Publisher = v.router.Now(), c.number; m.Retain {
-		r.Publisher = c.id
+		if r.Publisher = c.id; v.router.cluster != nil {
+			p.addRetainers(dest, r)
+		}
 	}
 	return true, nil
 }
@@ -197,8 +199,15 @@ func (p *publisher) addTargets(m *core.Message, dest *route, r *state.Publish) {
 			to.queue.local.Add(1)
 			c.discardFrom(core.NoLocal, m.Destination)
 		case inspect.selects(c.vpn.router, to, m):
-			r.Targets = append(r.Targets, to.target(m))
-			keyed = keyed || to.queue != nil
+			target, away := to.target(m), to.outbox
+			if to.spread != nil && !dest.staysHere {
+				away = to.spread.next(m)
+			}
+			if away != nil {
+				target.Endpoint, target.Epoch = away.endpoint(), 0
+			}
+			r.Targets = append(r.Targets, target)
+			keyed = keyed || to.queue != nil || to.outbox != nil && to.outbox.target[0] == forQueue
 		}
 	}
 	// Even without partitions: it may get some, or die into a queue that has them.

@@ -29,6 +29,9 @@ type queue struct {
 	// binding orders the binds to a topic endpoint, which may change its subscription.
 	binding sync.Mutex
 
+	// spread is set in a cluster, unless the queue is this member's own.
+	spread *spread
+
 	mu       sync.Mutex
 	settings *config.Object // nil unless configured
 	rules    rules
@@ -49,11 +52,14 @@ type queue struct {
 }
 
 // openQueue starts serving an endpoint that the spool has. Its settings are nil
-// unless it is configured.
-func (v *vpn) openQueue(id state.EndpointID, kind state.EndpointKind, settings *config.Object) *queue {
+// unless it is configured. It has a target if every member of a cluster has its like.
+func (v *vpn) openQueue(id state.EndpointID, kind state.EndpointKind, settings *config.Object, target string) *queue {
 	r := v.router
 	q := &queue{vpn: v, id: id, kind: kind, rules: defaultRules(kind)}
 	q.line.lanes = make([]seqSet, 1)
+	if r.cluster != nil && target != "" {
+		q.spread = &spread{target: target, shared: kind == state.GroupQueue, open: true}
+	}
 	q.view(q.recoverReach)
 	if settings != nil {
 		q.configure(settings)
@@ -69,12 +75,12 @@ func (v *vpn) openQueue(id state.EndpointID, kind state.EndpointKind, settings *
 }
 
 // createQueue makes an endpoint without settings, and waits for one sync.
-func (v *vpn) createQueue(kind state.EndpointKind, name string) (*queue, error) {
+func (v *vpn) createQueue(kind state.EndpointKind, name, target string) (*queue, error) {
 	outcome := v.router.spool.Commit(&state.CreateEndpoint{VPN: v.id, Kind: kind, Name: name})
 	if outcome.Reason != core.OK {
 		return nil, outcome.Reason
 	}
-	return v.openQueue(outcome.Endpoint, kind, nil), nil
+	return v.openQueue(outcome.Endpoint, kind, nil, target), nil
 }
 
 // view calls read with the endpoint, if the spool still has it.
@@ -112,7 +118,9 @@ func (q *queue) refresh() {
 			q.dispatch(ep, nil)
 		}
 	})
-	q.logUnburied(lost)
+	if q.logUnburied(lost); q.spread != nil && (q.spread.follows || !q.spread.tended) {
+		q.markDue()
+	}
 }
 
 func (q *queue) refreshLocked() {
@@ -133,7 +141,7 @@ func (q *queue) configure(settings *config.Object) {
 		q.endFlows(core.QueueChanged)
 	}
 	q.settings, q.rules = settings, next
-	if q.rules.order != before {
+	if q.spread.followSettings(q); q.rules.order != before {
 		q.reorder()
 	}
 	q.refreshLocked()
@@ -152,6 +160,7 @@ func (q *queue) attach(f *flow) *flow {
 	f.queue, f.id = q, q.stats.binds
 	q.flows = append(q.flows, f)
 	q.planRebalance()
+	q.markDue()
 	return f
 }
 
@@ -185,6 +194,7 @@ func (q *queue) unbind(f *flow, unsettled Outcome, why error) {
 	}
 	f.unsettled, f.sieve = nil, nil
 	q.passPartitionsOn(f)
+	q.markDue()
 	if len(q.flows) == 0 {
 		q.withdrawReach()
 	} else if wasFirst && q.rules.exclusive {
@@ -223,5 +233,6 @@ func (q *queue) close(why error) {
 // delete removes an endpoint without settings, and its messages.
 func (q *queue) delete() {
 	q.close(core.QueueNotFound)
+	q.leave()
 	q.vpn.router.spool.Propose(&state.DeleteEndpoint{Endpoint: q.id})
 }

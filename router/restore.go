@@ -43,7 +43,7 @@ func (r *Router) restore() error {
 			}
 			v := r.vpn(f.vpn)
 			g := v.group(filter)
-			g.queue.Store(v.openQueue(f.id, f.kind, nil))
+			g.queue.Store(v.openQueue(f.id, f.kind, nil, g.target()))
 			groups = append(groups, g)
 		}
 	}
@@ -66,6 +66,14 @@ func (r *Router) restore() error {
 			s.install(sub)
 		}
 		sessions = append(sessions, s)
+	}
+	if r.cluster != nil {
+		r.cluster.restore()
+	}
+	for _, f := range endpoints {
+		if f.kind == state.Outbox {
+			r.vpn(f.vpn).restoreOutbox(f.id, f.name)
+		}
 	}
 	for _, g := range groups {
 		g.endIfEmpty()

@@ -50,6 +50,8 @@ type Options struct {
 	Content func(*core.Message) core.Content
 	// MayHaveKey, if set, spares decoding most messages without a partition key.
 	MayHaveKey func(*core.Message) bool
+	// Cluster, if set, makes it a member of one; see StartCluster.
+	Cluster *ClusterOptions
 }
 
 // Clock is the router's only source of time.
@@ -78,9 +80,12 @@ type Router struct {
 	restored    bool
 	config      atomic.Pointer[config.Object]
 
-	mu     sync.RWMutex
-	vpns   map[string]*vpn
-	queues map[state.EndpointID]*queue
+	mu       sync.RWMutex
+	vpns     map[string]*vpn
+	queues   map[state.EndpointID]*queue
+	outboxes map[state.EndpointID]*outbox
+	// cluster is nil for a broker on its own.
+	cluster *cluster
 
 	// hashing bounds how many slow password hashes run at once.
 	hashing  chan struct{}
@@ -109,6 +114,11 @@ func New(opts Options) (*Router, error) {
 	}
 	r.managers = newPasswords(r)
 	r.clientCount.Store(1<<28 | rand.Uint32()>>1) // always five bytes when stored
+	r.outboxes = map[state.EndpointID]*outbox{}
+	var err error
+	if r.cluster, err = newCluster(r); err != nil {
+		return nil, err
+	}
 	r.spool.Watch(r.touched)
 	r.reconcile()
 	if err := r.restore(); err != nil {
@@ -135,7 +145,9 @@ func (r *Router) Shutdown() {
 
 // Close stops the router's timers. Close the clients first, and the spool after.
 func (r *Router) Close() {
-	r.closing.Store(true)
+	if r.closing.Store(true); r.cluster != nil {
+		r.cluster.close()
+	}
 	for _, v := range r.allVPNs() {
 		v.stop()
 	}
@@ -160,8 +172,11 @@ func (r *Router) allVPNs() []*vpn {
 func (r *Router) touched(endpoints []state.EndpointID) {
 	for _, id := range endpoints {
 		r.mu.RLock()
-		q := r.queues[id]
+		q, o := r.queues[id], r.outboxes[id]
 		r.mu.RUnlock()
+		if o != nil {
+			o.touch()
+		}
 		if q != nil {
 			q.refresh()
 		}

@@ -25,6 +25,9 @@ type subscriber struct {
 	endpoint state.EndpointID
 	epoch    uint32
 	queue    *queue
+	// uniform says that every member of a cluster has its like, and spread is its queue's.
+	uniform bool
+	spread  *spread
 	// role is for operators, and never changes.
 	*role
 	// selector and notFrom, if set, keep some messages from it.
@@ -56,6 +59,8 @@ type subscription struct {
 	// own subscriptions have both fields, and are not in the trie.
 	owner *subscriber
 	group *group
+	// far is set if it stands for another member's clients. It then has no owner, but in a group.
+	far *farClaim
 	// exception keeps what it matches from its owner, whatever else matches.
 	exception bool
 	// always gets a copy of deliver-to-one messages, and is never the chosen one.
@@ -72,9 +77,13 @@ type endpointName struct {
 
 // routes is a VPN's map from destinations to subscribers.
 type routes struct {
+	vpn        *vpn
 	mu         sync.RWMutex
 	trie       core.Trie[*subscription]
 	configured map[endpointName]*queue
+	// clustered are the VPN's clustered topics, and farQueues other members' temporary queues.
+	clustered []core.Filter
+	farQueues map[string]*way
 	// generation changes with anything that a cached route depends on.
 	generation atomic.Uint64
 }
@@ -93,6 +102,7 @@ func (r *routes) add(sub *subscription) {
 		sub.group.join(sub)
 	} else {
 		r.trie.Add(sub.Filter, sub)
+		r.advertise(sub, +1)
 	}
 }
 
@@ -101,6 +111,7 @@ func (r *routes) remove(sub *subscription) {
 		sub.group.leave(sub)
 	} else {
 		r.trie.Remove(sub.Filter, sub)
+		r.advertise(sub, -1)
 	}
 }
 
@@ -125,6 +136,8 @@ type match struct {
 	retainAsPublished bool
 	subscriptionIDs   []uint32
 	excepted, always  bool
+	// outbox is set if it stands for another member.
+	outbox *outbox
 }
 
 func (m *match) include(sub *subscription) {
@@ -146,6 +159,9 @@ type route struct {
 	direct []match
 	// turns are the groups without a queue, whose members take turns.
 	turns []turn
+	// far are the other members with direct subscribers. staysHere keeps queues from sharing with them.
+	far       []farMatch
+	staysHere bool
 }
 
 type turn struct {
@@ -153,7 +169,7 @@ type turn struct {
 	members []match
 }
 
-func (r *route) hasDirect() bool { return len(r.direct)+len(r.turns) > 0 }
+func (r *route) hasDirect() bool { return len(r.direct)+len(r.turns)+len(r.far) > 0 }
 
 func (r *route) unmatched() bool { return len(r.stored) == 0 && !r.hasDirect() }
 
@@ -184,13 +200,18 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client) 
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	found := &route{destination: to, generation: r.generation.Load()}
-	if found.err = publisher.MayPublishTo(to); found.err != nil {
-		return found
+	from := publisher.scope
+	if from == everywhere { // or its own member has asked
+		if found.err = publisher.MayPublishTo(to); found.err != nil {
+			return found
+		}
 	}
 	if to.Kind == core.ToQueue {
 		var q *queue
 		if q, found.err = r.findLocked(config.Queue, to.Name); q != nil {
 			found.stored = []match{{subscriber: q.subscriber, qos: core.AtLeastOnce}}
+		} else if far, ok := r.findFarQueue(to.Name); ok {
+			found.stored, found.err = []match{far}, nil
 		}
 		return found
 	}
@@ -205,8 +226,14 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client) 
 		positions = make(map[*subscriber]int, len(c.scratch))
 	}
 	for _, sub := range c.scratch {
-		if sub.group != nil {
-			sub.group.addTo(found)
+		switch {
+		case from != everywhere && (sub.owner == nil || sub.owner.uniform != (from == queuesHere) || sub.Filter.NoExport() && !sub.exception):
+			continue
+		case sub.far != nil:
+			found.addFar(sub.far)
+			continue
+		case sub.group != nil:
+			sub.group.addTo(found, from)
 			continue
 		}
 		if sub.NoLocal && sub.owner == publisher.self { // [MQTT-3.8.3-3]
@@ -231,5 +258,8 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client) 
 		}
 		return m.qos > core.AtMostOnce || m.outlet == nil || m.notFrom == publisher
 	})
+	if len(r.clustered) > 0 && from == everywhere && r.vpn.router.cluster != nil {
+		r.addClusteredTopic(found)
+	}
 	return found
 }

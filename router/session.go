@@ -28,6 +28,8 @@ type SessionOptions struct {
 	Window int
 	// Sink takes the messages of QoS 0 subscriptions.
 	Sink Sink
+	// Relayed says that the connection comes through another member of the cluster.
+	Relayed bool
 }
 
 // Session is one connection's hold on a session, as MQTT has them: named by a
@@ -59,6 +61,10 @@ type Session struct {
 func (c *Client) OpenSession(opts SessionOptions) (*Session, error) {
 	if err := c.checkSession(&opts); err != nil {
 		return nil, err
+	} else if err := c.locate(&opts); err != nil {
+		return nil, err
+	} else if opts.ExpirySeconds > 0 { // so that it is found through any member
+		defer c.vpn.router.cluster.settle()
 	}
 	for {
 		s, err := c.vpn.session(opts.ClientID, c.username, config.VPNMaxSessions.Of(c.vpn.settings.Load()))
@@ -122,6 +128,7 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 	if declared != nil {
 		s.expirySeconds = NeverExpires
 	}
+	s.claimAnew()
 	var err error
 	if s.queue != nil || s.expirySeconds > 0 || s.will != nil {
 		if err = s.store(); err == nil {
@@ -162,6 +169,11 @@ func (s *Session) setOutlet(o *outlet) {
 	defer r.mu.Unlock()
 	if s.state.subscriber.outlet = o; len(s.state.subscriptions) > 0 || s.inbox != nil {
 		r.generation.Add(1)
+	}
+	for _, sub := range s.state.subscriptions {
+		if sub.group != nil {
+			sub.group.advertise()
+		}
 	}
 }
 
@@ -245,6 +257,9 @@ func (s *Session) Close(farewell Farewell) {
 	}
 	if farewell.ExpirySeconds != nil && st.declaration() == nil {
 		st.expirySeconds = *farewell.ExpirySeconds
+	}
+	if st.superseded {
+		st.expirySeconds = 0
 	}
 	st.connection = nil
 	st.markDisconnected()

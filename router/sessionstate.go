@@ -28,6 +28,7 @@ type session struct {
 	disconnected core.Millis
 	alarm        alarm
 	ended        bool
+	roaming
 }
 
 // session returns the client id's session, which it makes for owner if there is none
@@ -62,7 +63,7 @@ func (s *session) store() error {
 // adopt takes over a stored session's endpoint. No cached route needs to know:
 // none has it as a target before a subscription above QoS 0 is added.
 func (s *session) adopt(id state.EndpointID) {
-	s.queue = s.vpn.openQueue(id, state.SessionQueue, nil)
+	s.queue = s.vpn.openQueue(id, state.SessionQueue, nil, "")
 	s.vpn.routes.mu.Lock()
 	defer s.vpn.routes.mu.Unlock()
 	s.subscriber.endpoint = id
@@ -200,6 +201,7 @@ func (s *session) end() {
 		s.publishWill()
 	}
 	s.ended = true
+	s.unclaim()
 	s.alarm.clear()
 	if s.queue != nil { // before its groups go, so that no stored member lacks its group
 		s.queue.delete()

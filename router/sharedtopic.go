@@ -29,6 +29,7 @@ func (c *Client) BindSharedTopic(name string, filter core.Filter, opts BindOptio
 		return nil, err
 	}
 	v := c.vpn
+	defer v.router.cluster.settle()
 	v.sharing.Lock()
 	defer v.sharing.Unlock()
 	shared := v.sharedTopics[name]
@@ -56,7 +57,7 @@ func (c *Client) startSharedTopic(sub *subscription) error {
 	if err := v.reserveSubscription(c, c.sourceCount()); err != nil {
 		return err
 	}
-	q, err := v.createQueue(state.Temporary, sub.Filter.String())
+	q, err := v.createQueue(state.Temporary, sub.Filter.String(), "")
 	if err != nil {
 		v.subscriptions.Add(-1)
 		return err

@@ -28,6 +28,7 @@ type SubscribeRequest struct {
 // Call Take afterwards: retained messages come from there, and until it has
 // sent them, live ones do not reach the Sink.
 func (s *Session) Subscribe(requests []SubscribeRequest) {
+	defer s.client.vpn.router.cluster.settle()
 	s.state.mu.Lock()
 	defer s.state.mu.Unlock()
 	var (

@@ -81,6 +81,7 @@ func (s *Subscriber) Add(filter core.Filter, deliverAlways bool) error {
 		s.subscriptions[key] = sub
 		v.routes.add(sub)
 	})
+	v.router.cluster.settle()
 	return nil
 }
 

@@ -22,6 +22,8 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 	if err := c.mayListen(filter); err != nil {
 		return nil, err
 	}
+	defer c.vpn.router.cluster.settle()
+	defer q.markDue()
 	q.binding.Lock()
 	defer q.binding.Unlock()
 	current := q.topic()
@@ -77,6 +79,7 @@ func (q *queue) routeTopic(topic state.Topic) {
 		return
 	}
 	q.subscriber.epoch = topic.Epoch
+	q.claimTopic(topic)
 	q.subscriber.selector, _ = selector.Parse(topic.Selector)
 	filter, _ := core.ParseFilter(core.SMF, topic.Filter)
 	q.route(topic.Filter, filter, false, false)

@@ -65,7 +65,7 @@ func newVPN(r *Router, id state.VPNID, name string) *vpn {
 		idleSeries: map[string]map[state.SeriesID]idleSeries{},
 	}
 	v.buffers = r.opts.Buffers.NewBudget(v.watchForStalls)
-	v.routes.configured = map[endpointName]*queue{}
+	v.routes.vpn, v.routes.configured, v.routes.farQueues = v, map[endpointName]*queue{}, map[string]*way{}
 	v.accounts = accounts{map[accountName]*account{}, map[string]compiledACL{}}
 	v.scheduleRetainedSweep()
 	return v

@@ -182,8 +182,10 @@ func Restore(folder vfs.FS, backup io.Reader, inspect func(*state.State)) (err e
 	if err := s.load(); err != nil {
 		return fmt.Errorf("checking the backup: %w", err)
 	}
-	inspect(s.state)
-	return s.log.Close()
+	if inspect(s.state); s.state.Member() != 0 {
+		err = errors.Join(s.amend(&state.SetMember{}), writeCheckpoint(folder, s.capture()))
+	}
+	return errors.Join(err, s.log.Close())
 }
 
 // isData reports whether a file has part of the log or the state.

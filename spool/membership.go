@@ -34,8 +34,9 @@ type Founding struct {
 	Address string
 	// Others are the seats to be filled.
 	Others []string
-	// DropTemporary deletes the temporary endpoints, whose clients are at another site.
-	DropTemporary bool
+	// Recovers says that the data is a standby's, from another site and perhaps behind.
+	// Its temporary endpoints are deleted, and it is a new member to its cluster.
+	Recovers bool
 }
 
 // found takes all of the recovered log as committed, and stores the new roster in
@@ -45,8 +46,8 @@ func (s *Spool) found(f *Founding) error {
 	if err := errors.Join(s.applyThrough(s.entries.last().index), seglog.DropParts(s.opts.FS)); err != nil {
 		return err
 	}
-	if f.DropTemporary {
-		if err := s.dropTemporary(); err != nil {
+	if f.Recovers {
+		if err := errors.Join(s.dropTemporary(), s.amend(&state.SetMember{})); err != nil {
 			return err
 		}
 	}
@@ -77,8 +78,13 @@ func (s *Spool) dropTemporary() error {
 	if edit.Root() == s.state.Config {
 		return nil
 	}
+	return s.amend(&state.Configure{Changes: edit.Encode()})
+}
+
+// amend applies a record that is in no log, for a checkpoint that is about to be written.
+func (s *Spool) amend(r state.Record) error {
 	var records state.Batch
-	records.Add(&state.Configure{Changes: edit.Encode()})
+	records.Add(r)
 	return s.state.Apply(s.applied.address, records.Bytes(), &state.Effects{})
 }
 

@@ -120,6 +120,9 @@ func Open(opts Options) (*Spool, error) {
 // committed. Nothing may be proposed before.
 func (s *Spool) Leading() <-chan struct{} { return s.leading }
 
+// Term is that in which a Leading spool leads. It rises with each on the same data.
+func (s *Spool) Term() uint64 { return s.tenure }
+
 // Watch has touched called after each batch with the endpoints that it changed,
 // once the batch's tickets are complete. It runs on the committing goroutine, so
 // it must be quick and must not wait for a ticket or keep the slice.

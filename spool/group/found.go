@@ -117,7 +117,7 @@ func (n *Node) promote(p promotion) error {
 		p.answer <- fmt.Errorf("the group still has a leader at %s, and promoting this node would make two brokers of one; stop that first, or force it", leader)
 		return nil
 	}
-	err := n.refound(&spool.Founding{Address: v.self, DropTemporary: true})
+	err := n.refound(&spool.Founding{Address: v.self, Recovers: true})
 	if err == nil {
 		// Two entries are the new group's own: the founding, and its leader's first.
 		now, last := n.report(), n.lastLeader

@@ -25,6 +25,8 @@ const (
 	Temporary
 	// TopicEndpoint lives as a Queue does, and has one subscription: see SetTopic.
 	TopicEndpoint
+	// Outbox has messages for another member of a cluster. Its name says whom and what for.
+	Outbox
 )
 
 // Configured reports whether endpoints of this kind have a configuration object.

@@ -32,6 +32,9 @@ func NewRank(priority uint8, keyHash uint32) Rank {
 // Priority is from 0 to core.HighestPriority.
 func (r Rank) Priority() int { return min(int(r&(1<<priorityBits-1)), core.HighestPriority) }
 
+// KeyHash is what is kept of the one that NewRank was given.
+func (r Rank) KeyHash() uint32 { return uint32(r >> priorityBits) }
+
 // Partition is the message's partition among count.
 func (r Rank) Partition(count int) int { return int(r>>priorityBits) % count }
 
@@ -41,6 +44,7 @@ const (
 	retainBit     = 1 << 10
 	releasedBit   = 1 << 11
 	eligibleBit   = 1 << 12
+	deliveredBit  = 1 << 13
 	deadlineShift = 16
 )
 
@@ -70,6 +74,9 @@ func (e Entry) Retain() bool { return e.bits&retainBit != 0 }
 // Released reports that the consumer has this exactly-once message, so that
 // only the release may be sent again.
 func (e Entry) Released() bool { return e.bits&releasedBit != 0 }
+
+// Delivered reports that a consumer on another member may have seen the message.
+func (e Entry) Delivered() bool { return e.bits&deliveredBit != 0 }
 
 func (e Entry) dmqEligible() bool { return e.bits&eligibleBit != 0 }
 

@@ -96,6 +96,7 @@ func (r *Publish) apply(s *State) Outcome {
 		return Outcome{Duplicate: true}
 	}
 	body := r.body(s)
+	r.Message.Retain = r.Message.Retain && v.supersedes(&r.Message, s.cluster.self)
 	if reason := r.refusal(s, v, body); reason != core.OK {
 		// Nobody is told of this refusal, so the old value must not pass for
 		// the latest (MQTT 3.1.1 [MQTT-3.3.1-7]).
@@ -105,6 +106,7 @@ func (r *Publish) apply(s *State) Outcome {
 		return Outcome{Reason: reason}
 	}
 	r.store(s, v, body)
+	v.stamp(&r.Message, s.cluster.self)
 	if sender != nil && r.PacketID != 0 {
 		sender.hold(r.PacketID)
 	}

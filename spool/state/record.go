@@ -45,6 +45,14 @@ func (*CloseSeries) tag() uint8       { return 19 }
 func (*SeriesPublish) tag() uint8     { return 20 }
 func (*SeriesTransaction) tag() uint8 { return 21 }
 func (*Redrive) tag() uint8           { return 22 }
+func (*SetMember) tag() uint8         { return 23 }
+func (*SetNote) tag() uint8           { return 24 }
+func (*TidyCluster) tag() uint8       { return 25 }
+func (*Export) tag() uint8            { return 26 }
+func (*ExportRetained) tag() uint8    { return 27 }
+func (*Trim) tag() uint8              { return 28 }
+func (*Forwarded) tag() uint8         { return 29 }
+func (*ImportSession) tag() uint8     { return 30 }
 
 // newRecords returns one record of each type, by tag, to decode into.
 func newRecords() []Record {
@@ -52,6 +60,7 @@ func newRecords() []Record {
 		&Configure{}, &Publish{}, &Remove{}, &Fail{}, &Release{}, &SetReach{}, &Move{}, &CreateEndpoint{},
 		&DeleteEndpoint{}, &Connect{}, &Disconnect{}, &Subscribe{}, &Unsubscribe{}, &Forget{}, &ExpireRetained{},
 		&SetTopic{}, &Transaction{}, &OpenSeries{}, &CloseSeries{}, &SeriesPublish{}, &SeriesTransaction{}, &Redrive{},
+		&SetMember{}, &SetNote{}, &TidyCluster{}, &Export{}, &ExportRetained{}, &Trim{}, &Forwarded{}, &ImportSession{},
 	}
 	byTag := make([]Record, 1+len(all)) // zeros are never a record
 	for _, r := range all {

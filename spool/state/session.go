@@ -84,6 +84,13 @@ func (s *Session) Holds(packetID uint16) bool {
 	return held
 }
 
+// Clone returns a copy that later records do not change.
+func (s *Session) Clone() Session {
+	c := *s
+	c.Subscriptions, c.held = maps.Clone(s.Subscriptions), maps.Clone(s.held)
+	return c
+}
+
 func (s *Session) hold(packetID uint16) {
 	if s.held == nil {
 		s.held = map[uint16]struct{}{}

@@ -71,14 +71,17 @@ func (s *State) codeHead(c *coder) (vpns []*VPN, endpoints []*Endpoint, lengths 
 		length((*at).Len())
 	})
 
-	// The head ends here if there are none.
-	if series := s.AllSeries(); len(series) > 0 || c.reading && len(c.buf) > 0 {
+	// The head ends after the last of these two parts that it has.
+	if series := s.AllSeries(); len(series) > 0 || s.cluster.present() || c.reading && len(c.buf) > 0 {
 		list(c, &series, func(at **Series, c *coder) {
 			if c.reading {
 				*at = &Series{}
 			}
 			s.codeSeries(*at, c)
 		})
+	}
+	if s.cluster.present() || c.reading && len(c.buf) > 0 {
+		s.cluster.code(c, vpns)
 	}
 	return vpns, endpoints, lengths
 }

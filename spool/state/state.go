@@ -26,6 +26,7 @@ type State struct {
 	endpoints  map[EndpointID]*Endpoint
 	series     map[SeriesID]*Series
 	entryCount int
+	cluster    membership
 
 	end uint64 // the address after the latest batch
 
@@ -72,10 +73,10 @@ func inKeyOrder[K ~uint64, V any](m map[K]V) []V {
 
 // Usage returns the size of all live bodies, and an estimate of a checkpoint's.
 func (s *State) Usage() (bodyBytes, checkpointBytes int64) {
-	items := s.entryCount + 8*len(s.endpoints) + 3*len(s.series)
+	items := s.entryCount + 8*len(s.endpoints) + 3*len(s.series) + 3*len(s.cluster.notes)
 	for _, v := range s.vpns {
 		bodyBytes += v.Bytes
-		items += 3 * v.retainedCount
+		items += 3*v.retainedCount + 2*len(v.stamps)
 	}
 	return bodyBytes, 24 * int64(items)
 }
@@ -128,6 +129,8 @@ func forgetInput(r Record) {
 		forgetInput(&r.Publish)
 	case *SeriesTransaction:
 		forgetInput(&r.Transaction)
+	case *Forwarded:
+		forgetInput(&r.Publish)
 	case *Configure:
 		r.Changes = nil
 	}

@@ -33,6 +33,8 @@ type VPN struct {
 	retainMillis uint64
 	// retainedCount and mortalRetained count all of them, and those with a deadline.
 	retainedCount, mortalRetained int
+	// stamps has, in a cluster, the latest write to each retained topic, even if that cleared it.
+	stamps map[string]stamp
 	// extraHolders counts, by address, the references to a body beyond the first.
 	extraHolders map[uint64]uint32
 }
