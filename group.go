@@ -47,8 +47,12 @@ func (g *GroupOptions) addresses(listen netip.Addr) (own string, peers []string,
 	case g.Advertise == "" && listen.IsUnspecified():
 		return "", nil, errors.New("a node that listens on all addresses must be told which one its peers know it by")
 	}
-	for _, given := range g.Peers {
-		peer, err := group.ParseAddress(given, uint16(port))
+	return parseAddresses(cmp.Or(g.Advertise, listen.String()), g.Peers, uint16(port))
+}
+
+func parseAddresses(givenOwn string, givenPeers []string, port uint16) (own string, peers []string, err error) {
+	for _, given := range givenPeers {
+		peer, err := group.ParseAddress(given, port)
 		if err != nil {
 			return "", nil, err
 		} else if slices.Contains(peers, peer) {
@@ -56,7 +60,7 @@ func (g *GroupOptions) addresses(listen netip.Addr) (own string, peers []string,
 		}
 		peers = append(peers, peer)
 	}
-	own, err = group.ParseAddress(cmp.Or(g.Advertise, listen.String()), uint16(port))
+	own, err = group.ParseAddress(givenOwn, port)
 	return own, peers, err
 }
 

@@ -55,12 +55,18 @@ func freeDiskGauge(dataDir string) admin.Gauge {
 	}}
 }
 
-// newPassword follows from a group's secret, so that one password opens every node.
+// newPassword follows from a group's or a cluster's secret, so that one password opens every node.
 func (b *Broker) newPassword() (string, error) {
-	if b.opts.Group == nil {
+	var secret string
+	switch {
+	case b.opts.Group != nil:
+		secret = b.opts.Group.Secret
+	case b.opts.Cluster != nil:
+		secret = b.opts.Cluster.Secret
+	default:
 		return rand.Text(), nil
 	}
-	key, err := pbkdf2.Key(sha256.New, b.opts.Group.Secret, []byte("sluice admin password"), 100_000, 15)
+	key, err := pbkdf2.Key(sha256.New, secret, []byte("sluice admin password"), 100_000, 15)
 	return base32.StdEncoding.EncodeToString(key), err
 }
 

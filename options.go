@@ -36,6 +36,9 @@ const (
 // GroupLinks is the Service of a PortError about GroupOptions.Port.
 const GroupLinks Service = "the group's links"
 
+// ClusterLinks is the Service of a PortError about ClusterOptions.Port.
+const ClusterLinks Service = "the cluster's links"
+
 // The same services within TLS. They listen only if Options has a certificate.
 const (
 	SMFTLS           Service = "SMF over TLS"
@@ -83,7 +86,7 @@ type Options struct {
 	// DataDir is the folder for messages and configuration, made if missing.
 	DataDir string
 	// ConfigFile is a YAML file, as for `sluice apply`, that is applied at each start or,
-	// in an HA group, at its first. Ports takes precedence over it.
+	// in an HA group or a cluster, at its first. Ports takes precedence over it.
 	ConfigFile string
 	// Listen is the address of every listener, by default 127.0.0.1.
 	Listen netip.Addr
@@ -104,7 +107,7 @@ type Options struct {
 	// a loopback address.
 	AllowAnonymous bool
 	// AdminPassword is that of the management user "admin". If it is empty, one
-	// is generated into the file admin-password in DataDir: in a group, the same on each node.
+	// is generated into the file admin-password in DataDir: in a group or a cluster, the same on each node.
 	AdminPassword string
 	// OutboundAllow and OutboundDeny say which addresses webhooks, token endpoints and
 	// key sets may have. The longest prefix decides. Link-local addresses are denied
@@ -118,6 +121,8 @@ type Options struct {
 	MemoryLimit int64
 	// Group, if set, makes the broker one node of a high-availability group.
 	Group *GroupOptions
+	// Cluster, if set, makes the broker, or its group, one member of a cluster.
+	Cluster *ClusterOptions
 	// Log receives the broker's log.
 	Log zerolog.Logger
 }

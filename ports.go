@@ -21,7 +21,7 @@ import (
 // vpnServers returns what serves each of a VPN's own ports.
 func (b *Broker) vpnServers(r *router.Router) map[*config.Service]protocols.Serve {
 	log := b.opts.Log
-	mqttServer := &mqtt.Server{Router: r, Log: log, KeepAliveSeconds: uint16(b.opts.MQTTKeepAlive / time.Second)}
+	mqttServer := b.mqttServer(r)
 	amqpServer, restServer := &amqp.Server{Router: r, Log: log}, &rest.Server{Router: r, Log: log}
 	servers := map[*config.Service]protocols.Serve{}
 	add := func(plain, secure *config.Service, serve protocols.Serve) {
@@ -33,6 +33,10 @@ func (b *Broker) vpnServers(r *router.Router) map[*config.Service]protocols.Serv
 	add(config.AMQPWebSocket, config.AMQPWebSocketTLS, amqpServer.ServeWebSocket)
 	add(config.REST, config.RESTTLS, restServer.Serve)
 	return servers
+}
+
+func (b *Broker) mqttServer(r *router.Router) *mqtt.Server {
+	return &mqtt.Server{Router: r, Log: b.opts.Log, KeepAliveSeconds: uint16(b.opts.MQTTKeepAlive / time.Second)}
 }
 
 // sharedServer serves a port that belongs to no VPN.

@@ -23,6 +23,7 @@ import (
 	"sluice/protocols/admin/configfile"
 	"sluice/protocols/rest/webhook"
 	"sluice/router"
+	"sluice/router/cluster"
 	"sluice/spool"
 	"sluice/spool/group"
 	"sluice/spool/state"
@@ -49,6 +50,8 @@ type Broker struct {
 	management admin.Server
 	// node is nil for a single broker.
 	node *group.Node
+	// bus is nil for one in no cluster.
+	bus *cluster.Bus
 
 	portsMu sync.Mutex
 	// shared has the open ports that belong to no VPN.
@@ -119,7 +122,10 @@ func (b *Broker) start() (run func() error, _ error) {
 	}
 	storage := spool.Options{FS: vfs.WithReserve(folder), Log: b.opts.Log, Claimed: b.startManagement}
 	if b.opts.Group != nil {
-		return b.takeTurns, b.joinGroup(storage)
+		if err := b.joinGroup(storage); err != nil {
+			return nil, err
+		}
+		return b.takeTurns, b.joinCluster()
 	}
 	store, err := spool.Open(storage)
 	if err != nil {
@@ -127,6 +133,9 @@ func (b *Broker) start() (run func() error, _ error) {
 	}
 	b.undo = append(b.undo, func() error { return markDiskFull(store.Close()) })
 	b.makePrivate()
+	if err := b.joinCluster(); err != nil {
+		return nil, err
+	}
 	return func() error {
 		select {
 		case <-b.stopping:
@@ -147,7 +156,7 @@ func (b *Broker) serve(store *spool.Spool) error {
 	log, policy := b.opts.Log, dial.Policy{Allow: b.opts.OutboundAllow, Deny: b.opts.OutboundDeny}
 	r, err := router.New(router.Options{
 		Spool: store, Log: log, AllowAnonymous: b.admitsAnonymous(), Outbound: policy, Buffers: b.buffers,
-		Content: translate.Content, MayHaveKey: translate.MayHaveGroupID,
+		Content: translate.Content, MayHaveKey: translate.MayHaveGroupID, Cluster: b.membership(),
 	})
 	if err != nil {
 		return err
@@ -173,6 +182,9 @@ func (b *Broker) serve(store *spool.Spool) error {
 	r.Follow(webhooks.Follow)
 	b.onStop(r.Shutdown)
 	b.onStop(webhooks.Close)
+	if b.bus != nil {
+		r.StartCluster(b.mqttServer(r).ServeRelayed)
+	}
 
 	b.warnIfClosed(r.Config())
 	b.management.SetBroker(&admin.Broker{Router: r, Listeners: b.listeners, DeliveryStatus: webhooks.Status, Backup: store.Backup})

@@ -21,9 +21,12 @@ func (o *Options) readConfigFile() (*configfile.File, error) {
 // configureAtStart stores, as one change, what the first boot, the file and the options' ports call for.
 func (b *Broker) configureAtStart(r *router.Router, firstBoot bool) error {
 	before := r.Config()
-	if b.node != nil && !firstBoot && len(b.declared.Objects) > 0 { // or a failover would undo later changes
-		b.opts.Log.Info().Str("file", b.opts.ConfigFile).Msg("an HA group takes its configuration file only at first boot; use sluice apply")
+	if (b.node != nil && !firstBoot || r.Joined()) && len(b.declared.Objects) > 0 { // or a restart would undo later changes
+		b.opts.Log.Info().Str("file", b.opts.ConfigFile).Msg("an HA group or a cluster takes its configuration file only at first boot; use sluice apply")
 		b.declared = &configfile.File{}
+	}
+	if r.Joined() { // the VPNs' ports are then the cluster's
+		return nil
 	}
 	err := r.Configure(func(edit *config.Edit) error {
 		if firstBoot {

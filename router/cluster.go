@@ -79,7 +79,7 @@ type cluster struct {
 	// run tells this router's packets from those of the member's earlier ones.
 	run uint64
 	// relayed serves a client whose connection comes through another member.
-	relayed func(vpn string, conn net.Conn)
+	relayed func(ctx context.Context, vpn string, conn net.Conn)
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -168,7 +168,7 @@ func (r *Router) Joined() bool { return r.cluster != nil && r.cluster.directory.
 
 // StartCluster has a member talk to the others. Until then, one that has never
 // joined may change its configuration alone. relayed is to serve an MQTT connection.
-func (r *Router) StartCluster(relayed func(vpn string, conn net.Conn)) {
+func (r *Router) StartCluster(relayed func(ctx context.Context, vpn string, conn net.Conn)) {
 	c := r.cluster
 	r.configuring.Lock()
 	defer r.configuring.Unlock()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/core"
@@ -105,17 +106,20 @@ func (c *cluster) keepDirectory() {
 			c.heardOf(binary.BigEndian.Uint64(packet))
 		}
 	})()
-	for {
+	for well, logged := time.Now(), ""; ; {
 		pause, err := pollInterval, c.refresh()
 		if c.ctx.Err() != nil {
 			return
 		} else if err == nil {
 			c.problem.Store(nil)
-		} else if before := c.problem.Swap(new(err.Error())); before == nil || *before != err.Error() {
-			c.log.Warn().Msg(err.Error())
-		}
-		if err != nil {
-			pause = 2 * clusterTick
+			well, logged = time.Now().Add(pause), ""
+		} else {
+			problem := strings.TrimPrefix(err.Error(), core.Busy.Error()+": ")
+			c.problem.Store(&problem)
+			if pause = 2 * clusterTick; problem != logged && time.Since(well) > busTimeout && !c.left.Load() { // an election is no news
+				c.log.Warn().Msg(problem)
+				logged = problem
+			}
 		}
 		select {
 		case <-c.ctx.Done():
@@ -355,7 +359,7 @@ func (c *cluster) change(edit func(*directory) (root *config.Object, changes []b
 	if err := c.checkMajority(); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(busTimeout); ; time.Sleep(rand.N(clusterTick / 4)) {
+	for deadline := time.Now().Add(busTimeout); ; {
 		latest, err := c.read()
 		if err == nil {
 			_, err = c.adopt(&latest)

@@ -62,7 +62,7 @@ func (r *Router) ClusterStatus() (ClusterStatus, bool) {
 		status.Problem = *problem
 	}
 	if own := d.find(c.self); own != nil {
-		status.State = string(own.Stage)
+		status.Name, status.State = own.Name, string(own.Stage)
 	} else if c.retired.Load() {
 		status.State, status.Problem = "left", ""
 	} else if c.left.Load() {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"time"
 
 	"sluice/core"
 )
@@ -168,6 +169,8 @@ func (m *member) receiveTunnel(in *items) {
 		t.change(func() {
 			if t.closed = t.closed || event != tunnelData || len(t.arrived)+len(data) > tunnelWindow; !t.closed {
 				t.arrived = append(t.arrived, data...)
+			} else { // the rest is not kept for a client that has stopped reading
+				_ = t.inner.SetWriteDeadline(time.Now().Add(silence))
 			}
 		})
 	}
@@ -185,7 +188,7 @@ func (m *member) acceptTunnel(id uint64, opening []byte) {
 		}
 	}
 	if _, conn.Conn = m.newTunnel(id); conn.Conn != nil {
-		m.cluster.working.Go(func() { m.cluster.relayed(who.VPN, conn) })
+		m.cluster.working.Go(func() { m.cluster.relayed(m.cluster.ctx, who.VPN, conn) })
 	}
 }
 

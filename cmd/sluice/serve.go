@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice"
+	"sluice/router"
 	"sluice/spool"
 )
 
@@ -43,6 +44,7 @@ func newServeCommand() *cobra.Command {
 	opts := sluice.Options{Ports: map[sluice.Service]sluice.Port{}}
 	var logLevel, logFormat string
 	var group groupFlags
+	var cluster clusterFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the broker",
@@ -61,6 +63,8 @@ that, is generated into the file admin-password in the data folder.`,
 			}
 			opts.AdminPassword = os.Getenv("SLUICE_ADMIN_PASSWORD")
 			if opts.Group, err = group.options(); err != nil {
+				return err
+			} else if opts.Cluster, err = cluster.options(); err != nil {
 				return err
 			}
 			return withStorageAdvice(opts.DataDir, serve(cmd.Context(), opts))
@@ -84,6 +88,7 @@ that, is generated into the file admin-password in the data folder.`,
 	f.Var(secondsFlag{&opts.MQTTKeepAlive}, "mqtt-keep-alive", "longest keep-alive of an MQTT 5 client, such as 60 or 2m; 0 leaves it to the client")
 	f.Var(sizeFlag{&opts.MemoryLimit}, "memory-limit", "memory that the broker may use, such as 256MiB or 4GiB; by default the container's or the machine's")
 	group.add(f)
+	cluster.add(f)
 	f.StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&logFormat, "log-format", "text", "text or json")
 	return cmd
@@ -107,7 +112,7 @@ func serve(ctx context.Context, opts sluice.Options) error {
 	case <-broker.Done():
 	}
 	if err := broker.Shutdown(context.WithoutCancel(ctx)); err != nil {
-		return err
+		return withPortAdvice(err)
 	}
 	opts.Log.Info().Msg("stopped")
 	return nil
@@ -116,6 +121,8 @@ func serve(ctx context.Context, opts sluice.Options) error {
 func withPortAdvice(err error) error {
 	if errors.Is(err, spool.ErrInGroup) {
 		return fmt.Errorf("%w\nStart it with --ha-peers, as before", err)
+	} else if errors.Is(err, router.ErrInCluster) {
+		return fmt.Errorf("%w\nStart it with --cluster-peers, as before; sluice cluster drain takes it out", err)
 	}
 	if taken, ok := errors.AsType[*sluice.PortError](err); ok {
 		if errors.Is(err, syscall.EADDRNOTAVAIL) {
@@ -123,6 +130,8 @@ func withPortAdvice(err error) error {
 		}
 		if taken.Service == sluice.GroupLinks {
 			return fmt.Errorf("%w\nChoose another port with --ha-port", err)
+		} else if taken.Service == sluice.ClusterLinks {
+			return fmt.Errorf("%w\nChoose another port with --cluster-port", err)
 		}
 		for _, port := range portFlags {
 			if port.service == taken.Service {

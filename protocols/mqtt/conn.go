@@ -18,6 +18,8 @@ type conn struct {
 	server *Server
 	vpn    string
 	wire   *wire.Conn
+	// relayed says that it comes through another member of the cluster.
+	relayed bool
 
 	peer     packet.Peer
 	clientID string
@@ -50,7 +52,9 @@ func (c *conn) Disconnect(reason error) {
 var errDisconnect = errors.New("the client disconnected")
 
 func (c *conn) serve() {
-	if err := c.connect(); err != nil {
+	if err := c.connect(); errors.Is(err, errRelayed) {
+		return
+	} else if err != nil {
 		c.refuse(err)
 		return
 	}

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"errors"
 	"time"
 
 	"github.com/nats-io/nuid"
@@ -43,7 +44,10 @@ func (c *conn) connect() error {
 	c.out.directBytes, c.out.maxAliases = c.client.DirectBufferBytes(), min(int(hello.TopicAliasMaximum), maxAliases)
 	options := c.sessionOptions(&hello)
 	if c.session, err = c.client.OpenSession(options); err != nil {
-		c.client.Close()
+		defer c.client.Close()
+		if elsewhere, ok := errors.AsType[*router.Elsewhere](err); ok {
+			return c.relay(elsewhere, append(h.Append(nil), body...))
+		}
 		return err
 	}
 	c.expires = options.ExpirySeconds > 0
@@ -69,7 +73,7 @@ func (c *conn) identify(hello *packet.Connect) error {
 func (c *conn) sessionOptions(hello *packet.Connect) router.SessionOptions {
 	options := router.SessionOptions{
 		ClientID: c.clientID, CleanStart: hello.CleanStart, ExpirySeconds: hello.SessionExpirySeconds,
-		Window: int(hello.ReceiveMaximum), Sink: c,
+		Window: int(hello.ReceiveMaximum), Sink: c, Relayed: c.relayed,
 	}
 	if hello.Version != packet.V5 {
 		if options.Window = legacyWindow; !hello.CleanStart {

@@ -12,6 +12,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"sluice/internal/peerlink"
 	"sluice/spool"
 )
 
@@ -156,13 +157,13 @@ func (ls *links) keep(ctx context.Context, address string, l *link) {
 		err, pause := ls.carry(ctx, address, l, func() { log.Info().Msg("the link to a peer is up") }), 2*ls.node.tick
 		if cause, ok := errors.AsType[*net.OpError](err); ok {
 			err = cause.Err // without this connection's port
-		} else if errors.Is(err, errOtherSecret) {
+		} else if errors.Is(err, peerlink.ErrOtherSecret) {
 			pause *= 10
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		if before := l.problem.Swap(new(err.Error())); before == nil || errors.Is(err, errOtherSecret) && *before != err.Error() {
+		if before := l.problem.Swap(new(err.Error())); before == nil || errors.Is(err, peerlink.ErrOtherSecret) && *before != err.Error() {
 			log.Warn().Err(err).Msg("there is no link to a peer")
 		}
 		select {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/internal/peerlink"
 	"sluice/spool"
 )
 
@@ -74,7 +75,7 @@ func Start(opts Options) (*Node, error) {
 	n.ctx, n.stopLinks = context.WithCancel(context.Background())
 	n.links.node, n.links.byAddress, n.opts.Spool.Peers = n, map[string]*link{}, &n.links
 	var err error
-	if n.tls, err = secure(opts.Secret); err == nil {
+	if n.tls, err = peerlink.TLS(opts.Secret, "sluice group link", protocolName); err == nil {
 		err = n.open(nil)
 	}
 	if err == nil {

@@ -35,7 +35,7 @@ func Serve(ctx context.Context, ln net.Listener, logger zerolog.Logger, handle f
 		socket, err := ln.Accept()
 		switch {
 		case err == nil:
-			readers.Go(func() { run(ctx, socket, &logger, handle) })
+			readers.Go(func() { Run(ctx, socket, &logger, handle) })
 		case errors.Is(err, net.ErrClosed):
 			return
 		default: // most likely out of file descriptors, which passes
@@ -45,7 +45,8 @@ func Serve(ctx context.Context, ln net.Listener, logger zerolog.Logger, handle f
 	}
 }
 
-func run(ctx context.Context, socket net.Conn, logger *zerolog.Logger, handle func(*Conn)) {
+// Run is Serve for one connection.
+func Run(ctx context.Context, socket net.Conn, logger *zerolog.Logger, handle func(*Conn)) {
 	c := NewConn(socket)
 	defer c.Close(nil)
 	defer context.AfterFunc(ctx, func() { c.Interrupt(context.Cause(ctx)) })()

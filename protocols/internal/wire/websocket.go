@@ -41,7 +41,7 @@ func ServeWebSocket(ctx context.Context, ln net.Listener, logger zerolog.Logger,
 		socket.tls, socket.guest = cmp.Or(r.TLS, &tls.ConnectionState{}), guestIn(r.Context())
 		socket.guest.rejoin() // until its protocol has logged in
 		readers.Go(socket.receive)
-		run(ctx, socket, &logger, handle)
+		Run(ctx, socket, &logger, handle)
 	}
 	handler := GuardOrigins(ctx, http.HandlerFunc(upgrade), func(w http.ResponseWriter, _ *http.Request, why error) {
 		http.Error(w, why.Error(), http.StatusForbidden)

@@ -91,6 +91,11 @@ type Header struct {
 // Size limits.
 func (h Header) PacketSize() int { return h.Size + h.Remaining }
 
+// Append adds it, with the length in its shortest form.
+func (h Header) Append(dst []byte) []byte {
+	return binary.AppendUvarint(append(dst, byte(h.Type)<<4|h.Flags), uint64(h.Remaining))
+}
+
 // ErrIncomplete is how ParseHeader asks for more bytes. It is never wrapped.
 var ErrIncomplete = errors.New("incomplete fixed header")
 
