@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint console console-lint limits interop interop-lint bench fuzz torture torture-ha promtool fulldisk
+.PHONY: build run test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -58,6 +58,10 @@ console-lint:
 # Needs mosquitto and nats-server on PATH; see docs/performance.md.
 bench: build
 	go run ./integration/peers -sluice bin/sluice
+
+# How long a group takes to replace its leader, and to rebuild a node. Writes about 4 GB.
+bench-failover:
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/failover
 
 # Each fuzz target in turn; FUZZ picks some by their "package name". See docs/testing.md.
 FUZZTIME ?= 10s

@@ -73,19 +73,22 @@ func (g *Group) Failover() (killed, leader *Broker) {
 	return killed, g.Leader()
 }
 
-// Whole waits until every member votes or stands by for recovery, and knows that
-// all do. Only then does the group outlive any one of them. It returns the leader.
-func (g *Group) Whole() (leader *Broker) {
+// Whole waits until IsWhole, and returns the leader.
+func (g *Group) Whole() *Broker {
 	g.t.Helper()
-	Eventually(g.t, "the group is whole", func() bool {
-		leader = g.Leader()
-		led := leader.groupStatus()
-		return led.Role == "leader" && !slices.ContainsFunc(led.Members, func(m memberStatus) bool {
-			own := g.Nodes[slices.Index(g.Addresses, m.Address)].groupStatus()
-			return !m.Reachable || m.Role == "rebuilding" || own.Role != m.Role || own.Term != led.Term || own.index() < led.index()
-		})
+	Eventually(g.t, "the group is whole", g.IsWhole)
+	return g.Leader()
+}
+
+// IsWhole reports whether every member votes or stands by for recovery, and knows
+// that all do. Only then does the group outlive any one of them.
+func (g *Group) IsWhole() bool {
+	g.t.Helper()
+	led := g.Leader().groupStatus()
+	return led.Role == "leader" && !slices.ContainsFunc(led.Members, func(m memberStatus) bool {
+		own := g.Nodes[slices.Index(g.Addresses, m.Address)].groupStatus()
+		return !m.Reachable || m.Role == "rebuilding" || own.Role != m.Role || own.Term != led.Term || own.index() < led.index()
 	})
-	return leader
 }
 
 type groupStatus struct {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/Azure/go-amqp"
 	paho5 "github.com/eclipse/paho.golang/paho"
-	"github.com/eclipse/paho.mqtt.golang/packets"
 
 	"sluice/integration/harness"
 	"sluice/protocols/smf/client"
@@ -137,62 +136,4 @@ func drain(t *testing.T, b *harness.Broker, queue string, want ...string) []*cli
 		t.Fatalf("queue %s held %.40q, want %.40q", queue, got, want)
 	}
 	return deliveries
-}
-
-// rawMQTT is an MQTT 3.1.1 client with a lasting session, which can stop in the middle of an exchange.
-type rawMQTT struct {
-	t *testing.T
-	net.Conn
-	resumed bool
-}
-
-func dialRawMQTT(t *testing.T, b *harness.Broker, clientID string) *rawMQTT {
-	socket, err := net.Dial("tcp", b.MQTT)
-	harness.Check(t, err)
-	t.Cleanup(func() { _ = socket.Close() })
-	harness.Check(t, socket.SetDeadline(time.Now().Add(4*harness.Patience)))
-	c := &rawMQTT{t: t, Conn: socket}
-	send(c, packets.Connect, func(p *packets.ConnectPacket) {
-		p.ProtocolName, p.ProtocolVersion, p.ClientIdentifier = "MQTT", 4, clientID
-	})
-	c.resumed = expect[*packets.ConnackPacket](c).SessionPresent
-	return c
-}
-
-func send[T packets.ControlPacket](c *rawMQTT, kind byte, fill func(T)) {
-	c.t.Helper()
-	p := packets.NewControlPacket(kind).(T)
-	fill(p)
-	harness.Check(c.t, p.Write(c))
-}
-
-func expect[T packets.ControlPacket](c *rawMQTT) T {
-	c.t.Helper()
-	in, err := packets.ReadPacket(c)
-	harness.Check(c.t, err)
-	p, ok := in.(T)
-	if !ok {
-		c.t.Fatalf("got %v, want a %T", in, p)
-	}
-	return p
-}
-
-func (c *rawMQTT) publish(qos byte, id uint16, retain bool, topic, payload string) {
-	send(c, packets.Publish, func(p *packets.PublishPacket) {
-		p.Qos, p.MessageID, p.Retain, p.TopicName, p.Payload = qos, id, retain, topic, []byte(payload)
-	})
-}
-
-func (c *rawMQTT) subscribe(filter string, qos byte) {
-	send(c, packets.Subscribe, func(p *packets.SubscribePacket) { p.MessageID, p.Topics, p.Qoss = 1, []string{filter}, []byte{qos} })
-	expect[*packets.SubackPacket](c)
-}
-
-func (c *rawMQTT) receive(payload string) *packets.PublishPacket {
-	c.t.Helper()
-	p := expect[*packets.PublishPacket](c)
-	if string(p.Payload) != payload {
-		c.t.Fatalf("got %q, want %q", p.Payload, payload)
-	}
-	return p
 }

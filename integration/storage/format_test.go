@@ -115,16 +115,16 @@ func fill(t *testing.T, b *harness.Broker, era string) {
 	harness.Check(t, consumer.Close(ctx))
 
 	// One exactly-once message stops half-way on both sides, and a second waits behind it.
-	receiver, once := dialRawMQTT(t, b, era+"-receiver"), dialRawMQTT(t, b, era+"-sender")
-	receiver.subscribe(era+"/once", 2)
-	once.publish(2, heldPacketID, false, era+"/once", "half-way")
-	expect[*packets.PubrecPacket](once)
-	id := receiver.receive("half-way").MessageID
-	send(receiver, packets.Pubrec, func(p *packets.PubrecPacket) { p.MessageID = id })
-	expect[*packets.PubrelPacket](receiver)
+	receiver, once := harness.DialMQTT(t, b, era+"-receiver"), harness.DialMQTT(t, b, era+"-sender")
+	receiver.Subscribe(era+"/once", 2)
+	once.Publish(2, heldPacketID, false, era+"/once", "half-way")
+	harness.ExpectMQTT[*packets.PubrecPacket](once)
+	id := receiver.Receive("half-way").MessageID
+	harness.SendMQTT(receiver, packets.Pubrec, func(p *packets.PubrecPacket) { p.MessageID = id })
+	harness.ExpectMQTT[*packets.PubrelPacket](receiver)
 	harness.Check(t, receiver.Close())
-	once.publish(1, 1, true, era+"/once", "retained")
-	expect[*packets.PubackPacket](once)
+	once.Publish(1, 1, true, era+"/once", "retained")
+	harness.ExpectMQTT[*packets.PubackPacket](once)
 }
 
 // checkWhole checks for all that fill left, as its clients would find it.
@@ -171,21 +171,21 @@ func checkQueues(t *testing.T, b *harness.Broker, era string) {
 }
 
 func checkSessions(t *testing.T, b *harness.Broker, era string) {
-	receiver, once := dialRawMQTT(t, b, era+"-receiver"), dialRawMQTT(t, b, era+"-sender")
-	if !receiver.resumed || !once.resumed {
+	receiver, once := harness.DialMQTT(t, b, era+"-receiver"), harness.DialMQTT(t, b, era+"-sender")
+	if !receiver.Resumed || !once.Resumed {
 		t.Fatal("a session is gone")
 	}
-	expect[*packets.PubrelPacket](receiver)
-	receiver.receive("retained")
-	once.publish(2, heldPacketID, false, era+"/once", "half-way")
-	expect[*packets.PubrecPacket](once)
+	harness.ExpectMQTT[*packets.PubrelPacket](receiver)
+	receiver.Receive("retained")
+	once.Publish(2, heldPacketID, false, era+"/once", "half-way")
+	harness.ExpectMQTT[*packets.PubrecPacket](once)
 	drain(t, b, era+"-once", "half-way", "retained")
-	once.publish(1, 1, false, era+"/once", "still subscribed")
-	receiver.receive("still subscribed")
+	once.Publish(1, 1, false, era+"/once", "still subscribed")
+	receiver.Receive("still subscribed")
 
-	late := dialRawMQTT(t, b, era+"-late")
-	late.subscribe(era+"/once", 1)
-	if !late.receive("retained").Retain {
+	late := harness.DialMQTT(t, b, era+"-late")
+	late.Subscribe(era+"/once", 1)
+	if !late.Receive("retained").Retain {
 		t.Error("the retained message is not marked so")
 	}
 }

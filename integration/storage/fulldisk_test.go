@@ -113,10 +113,10 @@ func TestFullDiskOfAnotherProgramsMakingStillRestartsAndDrains(t *testing.T) {
 	}
 	fillUp(t, disk)
 	b.Configure(http.MethodPatch, harness.QueuePath("orders"), harness.JSON{"maxMsgSpoolUsage": 100})
-	listener, speaker := dialRawMQTT(t, b, "listener"), dialRawMQTT(t, b, "speaker")
-	listener.subscribe("direct", 0)
-	speaker.publish(0, 0, false, "direct", "still flows")
-	listener.receive("still flows")
+	listener, speaker := harness.DialMQTT(t, b, "listener"), harness.DialMQTT(t, b, "speaker")
+	listener.Subscribe("direct", 0)
+	speaker.Publish(0, 0, false, "direct", "still flows")
+	listener.Receive("still flows")
 
 	fillUp(t, disk)
 	drain(t, b, "orders", acknowledged...)
