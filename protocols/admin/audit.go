@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/core/config"
+	"sluice/router"
 	"sluice/spool/group"
 )
 
@@ -16,6 +17,8 @@ type exchange struct {
 	broker  *Broker
 	node    *group.Node
 	request *http.Request
+	// cluster is as it was when the request came.
+	cluster router.ClusterStatus
 	control *http.ResponseController
 	user    manager
 	// subject is what an action adds to its audit line.

@@ -77,6 +77,7 @@ func (s *Server) serveDeclaration(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		answer = &response{Data: refusal, Meta: meta{Error: refusalOf(err)}}
 	}
+	x.noteCluster(answer)
 	answer.write(w, r)
 }
 

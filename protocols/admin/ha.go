@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -83,7 +84,7 @@ func (r haRoute) serve(x *exchange) (*response, error) {
 }
 
 func (d *document) addHA() {
-	for _, r := range haRoutes {
+	for _, r := range slices.Concat(haRoutes, clusterRoutes) {
 		if r.api != d.api {
 			continue
 		}

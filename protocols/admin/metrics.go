@@ -69,7 +69,9 @@ func (s *Server) metricsHandler(r *http.Request) (http.Handler, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewBuildInfoCollector(),
 		collector(func(out scrape) {
-			out.add(readyMetric, oneIf(b != nil))
+			cluster := b.cluster()
+			out.add(readyMetric, oneIf(b != nil && takesClients(cluster)))
+			measureCluster(out, cluster)
 			for _, g := range added {
 				m := gauge(g.Name, g.Help, g.Labels...)
 				g.Read(func(value float64, labels ...string) { out.add(m, value, labels...) })

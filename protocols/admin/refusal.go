@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"sluice/core"
 	"sluice/core/config"
@@ -74,5 +75,5 @@ func refusalOf(err error) *refusal {
 	} else if core.ReasonOf(err) != core.InternalError {
 		code = cmp.Or(reasonCodes[core.ReasonOf(err)], notAllowed)
 	}
-	return code.with("%v", err)
+	return code.with("%s", strings.TrimPrefix(err.Error(), core.Busy.Error()+": ")) // the detail says it better
 }

@@ -28,7 +28,9 @@ type meta struct {
 		Method string `json:"method"`
 		URI    string `json:"uri"`
 	} `json:"request"`
-	ResponseCode int `json:"responseCode"`
+	ResponseCode  int      `json:"responseCode"`
+	ClusterMember string   `json:"clusterMember,omitempty" doc:"In a cluster, the member that answers. State and actions concern it alone."`
+	Warnings      []string `json:"warnings,omitempty" doc:"The cluster's warnings that this change has brought about."`
 }
 
 type paging struct {

@@ -14,6 +14,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,7 +90,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(api.base()+"/spec", s.semp(api.serveSpec))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
-	for _, route := range haRoutes {
+	for _, route := range slices.Concat(haRoutes, clusterRoutes) {
 		mux.Handle(route.api.base()+route.path, s.onAnyNode(route.serve))
 	}
 	mux.HandleFunc(DeclarationPath, s.serveDeclaration)
@@ -103,7 +104,10 @@ func (s *Server) routes() http.Handler {
 // ready asks for no password, and so does not name the leader.
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
-	if node := s.node.Load(); s.broker.Load() != nil {
+	b := s.broker.Load()
+	if node, cluster := s.node.Load(), b.cluster(); !takesClients(cluster) {
+		http.Error(w, "not ready: "+cluster.State, http.StatusServiceUnavailable)
+	} else if b != nil {
 		fmt.Fprintln(w, "ready")
 	} else if node != nil {
 		http.Error(w, "not ready: "+string(node.Status().Role), http.StatusServiceUnavailable)
@@ -128,17 +132,20 @@ func (s *Server) semp(op operation) http.HandlerFunc {
 }
 
 func (s *Server) begin(w http.ResponseWriter, r *http.Request) *exchange {
-	return &exchange{broker: s.broker.Load(), node: s.node.Load(), request: r, control: http.NewResponseController(w), subject: attributes{}}
+	b := s.broker.Load()
+	return &exchange{broker: b, cluster: b.cluster(), node: s.node.Load(), request: r, control: http.NewResponseController(w), subject: attributes{}}
 }
 
 // onAnyNode serves an operation that a group's node can answer without leading.
 func (s *Server) onAnyNode(op operation) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		answer, err := s.perform(op, s.begin(w, r))
+		x := s.begin(w, r)
+		answer, err := s.perform(op, x)
 		if err != nil {
 			answer = &response{Meta: meta{Error: refusalOf(err)}}
 		}
+		x.noteCluster(answer)
 		answer.write(w, r)
 	}
 }
