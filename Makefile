@@ -18,7 +18,7 @@ test:
 	go test $(RACE) -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags browser,interop,torture,limits,promtool,fulldisk ./...
+	go vet -tags profile,browser,interop,torture,limits,promtool,fulldisk ./...
 	GOOS=windows go vet ./spool/...
 	GOOS=darwin go vet ./spool/...
 	$(GOLANGCI_LINT) run
@@ -55,9 +55,13 @@ console:
 console-lint:
 	cd protocols/admin/console && npm ci --ignore-scripts --no-audit --no-fund && npm run lint
 
-# Needs mosquitto and nats-server on PATH; see docs/performance.md.
-bench: build
-	go run ./integration/peers -sluice bin/sluice
+# Beside other brokers, which it installs into PEERS with Go and micromamba. See docs/performance.md.
+PEERS ?= bin/peers
+BENCHED := bin/sluice$(if $(PROFILE),-profiled)
+bench:
+	CGO_ENABLED=0 go build $(if $(PROFILE),-tags profile) -o $(BENCHED) ./cmd/sluice
+	integration/peers/install.sh "$(PEERS)"
+	go run ./integration/peers -sluice $(BENCHED) -installed "$(PEERS)" -profile "$(PROFILE)" $(ARGS)
 
 # How long a group takes to replace its leader, and to rebuild a node. Writes about 4 GB.
 bench-failover:

@@ -1,125 +1,117 @@
-// Command peers benchmarks Sluice side by side with Mosquitto and nats-server,
-// and prints a Markdown table of medians.
+//go:build linux
+
+// Command peers benchmarks Sluice side by side with other brokers, and writes the
+// figures into docs/performance.md. `make bench` runs it.
 //
-// Single runs on a shared machine vary widely, so the brokers take turns at
-// each workload, and only the ratios within one table mean much. Each round
-// starts every broker afresh, on loopback and with an empty data folder.
+// Single runs on a shared machine vary widely, so the brokers take turns at each
+// row's work, and only the ratios within one row mean much. Each row starts its
+// brokers afresh, with empty folders and on loopback addresses of their own.
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// workloads are the arguments of `sluice bench`, whose defaults say the rest.
-var workloads = []string{direct, fanOut, guaranteed, directLatency, guaranteedLatency}
-
-const (
-	direct            = "--qos 0"
-	fanOut            = "--qos 0 --subscribers 50"
-	guaranteed        = "--qos 1"
-	directLatency     = "--qos 0 --latency"
-	guaranteedLatency = "--qos 1 --latency"
-)
-
-// result is the part of `sluice bench --json` that the table uses.
-type result struct {
-	DeliveredPerSecond                    float64
-	SendToDeliveryMicros, SendToAckMicros struct{ P50, P99 float64 }
-}
-
-// comparison is a series of rounds, and their results so far.
-type comparison struct {
-	sluice   string
-	rounds   int
-	duration time.Duration
-	brokers  []*broker
-	// results holds, by broker and workload, one result for each round.
-	results map[*broker]map[string][]result
+// options are the command line.
+type options struct {
+	sluice, installed, doc, profiles string
+	rows, brokers, series            string
+	runs, longRuns                   int
+	duration                         time.Duration
+	scale                            float64
+	print                            bool
 }
 
 func main() {
-	c := comparison{results: map[*broker]map[string][]result{}}
-	flag.StringVar(&c.sluice, "sluice", "sluice", "the sluice binary, which also generates the load")
-	mosquitto := flag.String("mosquitto", "mosquitto", "the mosquitto binary")
-	nats := flag.String("nats-server", "nats-server", "the nats-server binary")
-	flag.IntVar(&c.rounds, "rounds", 5, "number of rounds")
-	flag.DurationVar(&c.duration, "duration", 2*time.Second, "length of each run")
+	var o options
+	flag.StringVar(&o.rows, "rows", "all", "the rows to measure, with commas, or none to only write the document: "+strings.Join(rowNames(), ", "))
+	flag.StringVar(&o.brokers, "peers", "all", "the brokers to run beside Sluice, with commas, or none: "+strings.Join(peerNames, ", "))
+	flag.StringVar(&o.series, "series", "", "run only the lines of a row whose name has this `text`, such as SMF; implies -print")
+	flag.IntVar(&o.runs, "runs", 5, "runs of each timed load")
+	flag.DurationVar(&o.duration, "duration", 2*time.Second, "length of each")
+	flag.IntVar(&o.longRuns, "long-runs", 1, "runs of the rows idle, backlog, pinned and failover")
+	flag.Float64Var(&o.scale, "scale", 1, "`fraction` of the connections, subscriptions, backlogs and bytes that rows name; below 1 it implies -print")
+	flag.BoolVar(&o.print, "print", false, "only print the figures, and leave the document alone")
+	flag.StringVar(&o.profiles, "profile", "", "`folder` for profiles of Sluice, which needs the build tag profile; implies -print")
+	flag.StringVar(&o.sluice, "sluice", "bin/sluice", "the `binary`, which also generates the load")
+	flag.StringVar(&o.installed, "installed", "bin/peers", "the `folder` that install.sh filled")
+	flag.StringVar(&o.doc, "doc", "docs/performance.md", "the `document`; the raw results (.json) and the chart (.svg) lie beside it")
 	flag.Parse()
-	c.brokers = []*broker{sluiceBroker(c.sluice), mosquittoBroker(*mosquitto), natsBroker(*nats)}
+	o.print = o.print || o.scale != 1 || o.profiles != "" || o.series != ""
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := c.run(ctx)
+	err := o.run(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "peers:", err)
 		os.Exit(1)
 	}
-	fmt.Print(c.report())
 }
 
-func (c *comparison) run(ctx context.Context) error {
-	if c.rounds < 1 {
-		return errors.New("there must be at least one round")
+// choose returns the names in a list, which may also be all or none.
+func choose(list string, known []string) ([]string, error) {
+	switch list {
+	case "all":
+		return known, nil
+	case "none":
+		return nil, nil
 	}
-	for _, b := range c.brokers {
-		if _, err := exec.LookPath(b.binary); err != nil {
-			return fmt.Errorf("%s is needed; install it or pass its path (see -help): %w", b.name, err)
+	names := strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(known, ", "))
 		}
-		c.results[b] = map[string][]result{}
 	}
-	for round := range c.rounds {
-		if err := c.round(ctx, round); err != nil {
-			return fmt.Errorf("round %d: %w", round+1, err)
-		}
-	}
-	return nil
+	return names, nil
 }
 
-func (c *comparison) round(ctx context.Context, round int) error {
-	var running []*process
-	for _, b := range c.brokers {
-		p, err := b.start(ctx)
-		if err != nil {
-			return fmt.Errorf("starting %s: %w", b.name, err)
-		}
-		defer p.stop()
-		running = append(running, p)
+func (o options) run(ctx context.Context) error {
+	chosen, badRows := choose(o.rows, rowNames())
+	peers, badPeers := choose(o.brokers, peerNames)
+	if err := errors.Join(badRows, badPeers); err != nil {
+		return err
+	} else if o.runs < 1 || o.longRuns < 1 || o.duration <= 0 || o.scale <= 0 || o.scale > 1 || flag.NArg() > 0 {
+		return errors.New("runs and durations must be positive, the scale at most 1, and every argument a flag; see -help")
 	}
-	for _, workload := range workloads {
-		for i := range c.brokers {
-			turn := (i + round) % len(c.brokers) // No broker always goes first.
-			b := c.brokers[turn]
-			r, err := c.bench(ctx, running[turn].address, workload)
-			if err != nil {
-				return fmt.Errorf("%s, %s: %w", b.name, workload, err)
-			}
-			c.results[b][workload] = append(c.results[b][workload], r)
-			fmt.Fprintf(os.Stderr, "round %d/%d  %-26s %-12s %10.0f messages/s\n", round+1, c.rounds, workload, b.name, r.DeliveredPerSecond)
-		}
-	}
-	return nil
-}
-
-func (c *comparison) bench(ctx context.Context, address, workload string) (r result, err error) {
-	args := append([]string{"bench", "--json", "--address", address, "--duration", c.duration.String()}, strings.Fields(workload)...)
-	var complaint bytes.Buffer
-	cmd := command(ctx, c.sluice, args...)
-	cmd.Stderr = &complaint
-	out, err := cmd.Output()
+	l, err := newLab(o, peers)
 	if err != nil {
-		return r, fmt.Errorf("%w: %s", err, bytes.TrimSpace(complaint.Bytes()))
+		return err
 	}
-	err = json.Unmarshal(out, &r)
-	return r, err
+	defer os.RemoveAll(l.dir)
+
+	measured, failures := results{}, []error(nil)
+	for _, r := range rows {
+		if !slices.Contains(chosen, r.name) {
+			continue
+		}
+		record := l.measure(ctx, r)
+		if ctx.Err() != nil {
+			failures = append(failures, context.Cause(ctx))
+			break
+		}
+		measured[r.name] = record
+		for series, reason := range record.Failures {
+			failures = append(failures, fmt.Errorf("%s, %s: %s", r.name, series, reason))
+		}
+		if !o.print { // Row by row, so that an interruption loses only one.
+			failures = append(failures, publish(o.doc, measured))
+		}
+	}
+	if len(chosen) == 0 && !o.print {
+		return publish(o.doc, measured)
+	}
+	if o.scale != 1 {
+		fmt.Printf("Every count and size is %g of what its line says.\n\n", o.scale)
+	}
+	fmt.Print(measured.tables(false))
+	return errors.Join(failures...)
 }

@@ -1,93 +1,153 @@
+//go:build linux
+
 package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"regexp"
-	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-func thousandsPerSecond(r result) float64 { return r.DeliveredPerSecond / 1000 }
-
-// rows are the table's lines, each a figure from one workload.
-var rows = []struct {
-	title, workload string
-	figure          func(result) float64
-}{
-	{"QoS 0, 100 B, 1 to 1 (thousand messages/s)", direct, thousandsPerSecond},
-	{"QoS 0, 100 B, 1 to 50 (thousand messages/s)", fanOut, thousandsPerSecond},
-	{"QoS 1, 1 KiB, 16 to 1 (thousand messages/s)", guaranteed, thousandsPerSecond},
-	{"QoS 0 send to delivery, p50 (µs)", directLatency, func(r result) float64 { return r.SendToDeliveryMicros.P50 }},
-	{"QoS 0 send to delivery, p99 (µs)", directLatency, func(r result) float64 { return r.SendToDeliveryMicros.P99 }},
-	{"QoS 1 send to ack, p50 (µs)", guaranteedLatency, func(r result) float64 { return r.SendToAckMicros.P50 }},
-	{"QoS 1 send to ack, p99 (µs)", guaranteedLatency, func(r result) float64 { return r.SendToAckMicros.P99 }},
-	{"QoS 1 send to delivery, p50 (µs)", guaranteedLatency, func(r result) float64 { return r.SendToDeliveryMicros.P50 }},
-	{"QoS 1 send to delivery, p99 (µs)", guaranteedLatency, func(r result) float64 { return r.SendToDeliveryMicros.P99 }},
+// number has three significant digits or more, and commas between thousands.
+func number(value float64) string {
+	switch {
+	case value < 10:
+		return fmt.Sprintf("%.2f", value)
+	case value < 100:
+		return fmt.Sprintf("%.1f", value)
+	}
+	digits := fmt.Sprintf("%.0f", value)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
 }
 
-// report returns the results in Markdown, with the first broker's ratio to each other.
-func (c *comparison) report() string {
-	var out strings.Builder
-	line := func(cells []string) { fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | ")) }
-	heading := []string{"Workload"}
-	for _, b := range c.brokers {
-		heading = append(heading, b.name)
-	}
-	for _, peer := range c.brokers[1:] {
-		heading = append(heading, c.brokers[0].name+" / "+peer.name)
-	}
-	line(heading)
-	line(append([]string{"---"}, slices.Repeat([]string{"---:"}, len(heading)-1)...))
-	for _, row := range rows {
-		cells := []string{row.title}
-		var medians []float64
-		for i, b := range c.brokers {
-			medians = append(medians, median(c.results[b][row.workload], row.figure))
-			cells = append(cells, fmt.Sprintf("%.1f", medians[i]))
+func tableLine(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+// tables returns Markdown. If complete, it also lists the targets of rows that were not measured.
+func (all results) tables(complete bool) string {
+	var targets, loads strings.Builder
+	for _, r := range rows {
+		result := all[r.name]
+		for _, l := range r.lines {
+			if result != nil || complete {
+				targets.WriteString(tableLine(result.judge(l)...))
+			}
 		}
-		for _, peer := range medians[1:] {
-			cells = append(cells, fmt.Sprintf("%.2fx", medians[0]/peer))
-		}
-		line(cells)
-	}
-	fmt.Fprintf(&out, "\nMedians of %d interleaved runs of %v over loopback. Rates count verified deliveries, and a higher ratio\n", c.rounds, c.duration)
-	out.WriteString("is better. Latencies have one message in flight, and a lower ratio is better.\n\n")
-	for _, b := range c.brokers {
-		fmt.Fprintf(&out, "- %s: %s.\n", strings.TrimSpace(b.name+" "+b.version()), b.settings)
-	}
-	fmt.Fprintf(&out, "- Hardware, shared with the load generator: %s.\n", hardware())
-	return out.String()
-}
-
-func median(results []result, figure func(result) float64) float64 {
-	var values []float64
-	for _, r := range results {
-		values = append(values, figure(r))
-	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
-
-// version is empty if the binary does not tell.
-func (b *broker) version() string {
-	out, _ := exec.Command(b.binary, b.versionFlag).Output() // Mosquitto's help exits with a failure.
-	return string(regexp.MustCompile(`\d+\.\d+\.\d+\S*`).Find(out))
-}
-
-// hardware names the processor and the memory too where /proc has them.
-func hardware() string {
-	facts := []string{runtime.GOOS + "/" + runtime.GOARCH, fmt.Sprintf("%d CPUs", runtime.NumCPU())}
-	for _, fact := range []struct{ file, field, format string }{
-		{"/proc/cpuinfo", "model name", "%s"},
-		{"/proc/meminfo", "MemTotal", "%s of memory"},
-	} {
-		text, _ := os.ReadFile(fact.file)
-		if match := regexp.MustCompile(fact.field + `\s*:\s*(.+)`).FindSubmatch(text); match != nil {
-			facts = append(facts, fmt.Sprintf(fact.format, match[1]))
+		if result != nil && r.script == nil {
+			loads.WriteString(result.loads(r))
 		}
 	}
-	return strings.Join(facts, ", ")
+	text := "| Work | Sluice | Beside | Ratio | Target | Met |\n|---|--:|--:|--:|---|---|\n" + targets.String() + "\n"
+	if loads.Len() > 0 {
+		text += "| Load | Broker | Messages/s | CPU, µs each | To delivery, p50 / p99 µs | To ack, p50 / p99 µs |\n|---|---|--:|--:|--:|--:|\n" + loads.String() + "\n"
+	}
+	return text
+}
+
+// judge returns a line's cells. A target is met or not only if all of its figures were measured.
+func (r *record) judge(l line) []string {
+	var own, beside, ratio, target, met string
+	unit := units[l.of.metric]
+	value, known := r.median(l.of)
+	if own = r.absence(l.of); known {
+		own = number(value) + unit
+	}
+	if len(l.beside) > 0 {
+		other := slices.MinFunc(l.beside, func(a, b figure) int {
+			x, _ := r.median(a)
+			y, _ := r.median(b)
+			return int(x - y)
+		})
+		least, otherKnown := r.median(other)
+		if beside = r.absence(other); otherKnown {
+			beside = number(least) + unit
+		}
+		if other.series != l.of.series {
+			beside = strings.TrimPrefix(other.series, "Sluice, ") + ": " + beside
+		}
+		if known, unit = known && least > 0, "x"; known {
+			value /= least
+			ratio = number(value) + unit
+		}
+	}
+	if l.atLeast > 0 {
+		target = "at least " + strconv.FormatFloat(l.atLeast, 'f', -1, 64) + unit
+	} else if l.atMost > 0 {
+		target = "at most " + strconv.FormatFloat(l.atMost, 'f', -1, 64) + unit
+	}
+	if target != "" && known {
+		if met = "yes"; value < l.atLeast || l.atMost > 0 && value > l.atMost {
+			met = "**no**"
+		}
+	}
+	return []string{l.work, own, beside, ratio, target, met}
+}
+
+func (r *record) absence(f figure) string {
+	if r != nil && r.Failures[f.series] != "" {
+		return "failed"
+	}
+	return "not measured"
+}
+
+// loads returns a table line for each of a row's series that was run.
+func (r *record) loads(of row) (text string) {
+	title := of.title
+	for _, s := range of.series {
+		cell := func(metrics ...metric) string {
+			var numbers []string
+			for _, m := range metrics {
+				if value, known := r.median(figure{s.name, m}); known {
+					numbers = append(numbers, number(value))
+				}
+			}
+			return strings.Join(numbers, " / ")
+		}
+		switch {
+		case r.Failures[s.name] != "":
+			text += tableLine(title, s.name, "failed", "", "", "")
+		case r.Figures[s.name] != nil:
+			text += tableLine(title, s.name, cell(rate), cell(cpu), cell(deliveryP50, deliveryP99), cell(ackP50, ackP99))
+		default:
+			continue
+		}
+		title = ""
+	}
+	return text
+}
+
+// method lists the commands, versions and hardware of all rows, which may have been measured apart.
+func (all results) method() (text string) {
+	distinct := func(of func(*record) string) (values []string, rowsOf map[string][]string) {
+		rowsOf = map[string][]string{}
+		for _, r := range rows {
+			if all[r.name] == nil {
+				continue
+			}
+			if value := of(all[r.name]); value != "" {
+				if rowsOf[value] == nil {
+					values = append(values, value)
+				}
+				rowsOf[value] = append(rowsOf[value], r.name)
+			}
+		}
+		return values, rowsOf
+	}
+	flags, rowsOf := distinct(func(r *record) string { return r.Flags })
+	for _, each := range flags {
+		text += fmt.Sprintf("- Command: `make bench ARGS=\"%s -rows %s\"`\n", each, strings.Join(rowsOf[each], ","))
+	}
+	for _, p := range products {
+		if versions, _ := distinct(func(r *record) string { return r.Versions[p.name] }); len(versions) > 0 {
+			text += fmt.Sprintf("- %s %s: %s.\n", p.name, strings.Join(versions, ", "), p.settings)
+		}
+	}
+	machines, _ := distinct(func(r *record) string { return r.Hardware })
+	for _, machine := range machines {
+		text += "- Hardware, shared by all nodes and the load generator: " + machine + ".\n"
+	}
+	return text
 }
