@@ -25,8 +25,6 @@ type Proxy struct {
 // A Link is one connection through a Proxy. Change it only in the proxy's callbacks.
 type Link struct {
 	Client, Server net.Conn
-	// Deaf drops what the server sends, and Mute what the client does.
-	Deaf, Mute bool
 	// Lingers keeps the server's side open when the client's ends.
 	Lingers bool
 }
@@ -66,21 +64,21 @@ func (p *Proxy) admit(client net.Conn) {
 	}
 	l, up, down := &Link{Client: client, Server: server}, p.budget(), p.budget()
 	p.links = append(p.links, l)
-	p.all.Go(func() { p.pass(l, client, server, &l.Mute, up) })
-	p.all.Go(func() { p.pass(l, server, client, &l.Deaf, down) })
+	p.all.Go(func() { p.pass(l, client, server, up) })
+	p.all.Go(func() { p.pass(l, server, client, down) })
 }
 
-func (p *Proxy) pass(l *Link, from, to net.Conn, drops *bool, budget int) {
+func (p *Proxy) pass(l *Link, from, to net.Conn, budget int) {
 	buffer := make([]byte, 32<<10)
 	for budget > 0 {
 		n, err := from.Read(buffer[:min(budget, len(buffer))])
 		p.mu.Lock()
-		dropped, hold := *drops, p.hold
+		hold := p.hold
 		p.mu.Unlock()
 		if hold != nil {
 			hold(l, from)
 		}
-		if budget -= n; err == nil && !dropped {
+		if budget -= n; err == nil {
 			_, err = to.Write(buffer[:n])
 		}
 		if err != nil {

@@ -6,6 +6,8 @@ import (
 	"flag"
 	"math/rand/v2"
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -54,6 +56,7 @@ func TestAGroupLosesReordersAndRepeatsNothing(t *testing.T) {
 	opts := options()
 	t.Logf("seed %d, %d faults", opts.Seed, *faults)
 	g := harness.StartGroup(t, harness.GroupOptions{Proxied: true})
+	t.Cleanup(func() { keepLogs(t, g) })
 	r := traffic.New(t, opts, g.Nodes...)
 	r.Start()
 
@@ -75,6 +78,19 @@ func TestAGroupLosesReordersAndRepeatsNothing(t *testing.T) {
 	r.Finish(*faults, history.Tally{
 		string(history.Split): rounds, string(history.Outage): rounds, history.Doomed: 2 * rounds * traffic.Probes, history.Agreed: 2 + 4*rounds,
 	})
+}
+
+// keepLogs saves all that the nodes of a failed run have printed.
+func keepLogs(t *testing.T, g *harness.Group) {
+	if !t.Failed() {
+		return
+	}
+	dir, err := os.MkdirTemp("", "sluice-logs-")
+	harness.Check(t, err)
+	for _, node := range g.Nodes {
+		harness.Check(t, os.WriteFile(filepath.Join(dir, node.Host()), []byte(node.Output()), 0o600))
+	}
+	t.Logf("the nodes' logs are in %s", dir)
 }
 
 // survey waits until all is flowing again.
