@@ -247,9 +247,13 @@ func (m *member) enforce(key claimKey, held *heldClaim) {
 		held.undo = w.joinGroup(key.kind, key.name)
 	case claimTemporary:
 		held.undo = w.routeQueue(key.name)
-	case claimDemand, claimTopic:
+	case claimDemand:
 		held.undo = func() { v.findTarget(key.name).markDue() }
 		held.undo()
+	case claimTopic:
+		if q := v.findTarget(key.name); q != nil && q.spread != nil && q.kind == state.TopicEndpoint {
+			q.agreeOnTopic() // before the claim is confirmed
+		}
 	case claimConnection, claimLongSession:
 		v.fence(key.name, parseHolder(held.value, m))
 	}

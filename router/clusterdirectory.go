@@ -43,6 +43,8 @@ type directory struct {
 	Cluster  uint64         `json:"cluster"`
 	Revision uint64         `json:"revision"`
 	Members  []listedMember `json:"members"`
+	// Fresh says that the configuration is still that of a first boot, and gives way to any other.
+	Fresh bool `json:"fresh,omitempty"`
 }
 
 type listedMember struct {
@@ -183,10 +185,10 @@ func (c *cluster) refresh() error {
 // isBlank reports whether a configuration has nothing that would be missed.
 func isBlank(root *config.Object) bool {
 	vpns := root.Children(config.VPN)
-	if len(vpns) != 1 || len(root.Children(config.ManagementUser)) > 0 {
+	if len(vpns) > 1 || len(root.Children(config.ManagementUser)) > 0 {
 		return false
 	}
-	return !slices.ContainsFunc(config.VPN.Children, func(k *config.Kind) bool {
+	return len(vpns) == 0 || vpns[0].Name == config.DefaultName && !slices.ContainsFunc(config.VPN.Children, func(k *config.Kind) bool {
 		return slices.ContainsFunc(vpns[0].Children(k), func(o *config.Object) bool {
 			return o.Origin != config.Temporary && (o.Name != config.DefaultName || slices.Contains(endpointKinds, k))
 		})
@@ -198,11 +200,13 @@ func isBlank(root *config.Object) bool {
 func (c *cluster) adopt(latest *reading) (missing bool, _ error) {
 	own, current := *c.directory.Load(), c.router.Config()
 	own.Members = slices.Clone(own.Members)
+	hasHistory := c.note(historyNote) != ""
+	fresh := own.Fresh || own.Cluster == 0 && !hasHistory && isBlank(current)
 	if c.ctx.Err() != nil {
 		return false, core.ShuttingDown
 	} else if latest.Cluster == 0 || latest.Cluster == own.Cluster && latest.Revision <= own.Revision {
 		if own.Cluster == 0 {
-			own.Cluster = 1 + rand.Uint64N(1<<53-1)
+			own.Cluster, own.Fresh = 1+rand.Uint64N(1<<53-1), fresh
 		}
 		missing, latest.directory = latest.Revision < own.Revision || latest.Cluster == 0, own
 		return missing, nil
@@ -213,16 +217,17 @@ func (c *cluster) adopt(latest *reading) (missing bool, _ error) {
 	}
 	changes := theirs.UniformChanges(current)
 	switch {
-	case latest.Cluster == own.Cluster:
-	case own.Cluster != 0 && isBlank(theirs): // a new member was the first to find the Bus empty
+	case latest.Cluster == own.Cluster || fresh:
+	case own.Cluster != 0 && latest.Fresh: // a new member was the first to find the Bus empty
 		own.Revision = max(own.Revision, latest.Revision)
 		latest.directory = own
 		return true, nil
 	case own.Cluster != 0:
 		return false, errors.New("this broker's data belongs to another cluster; only an empty folder can join this one")
-	case isBlank(theirs) && !isBlank(current):
+	case latest.Fresh:
+		latest.Fresh = false
 		return true, nil
-	case changes != nil && c.note(historyNote) != "" && !isBlank(current):
+	case changes != nil && hasHistory && !isBlank(current):
 		return false, errors.New("this broker has a configuration of its own, which joining would replace; only an empty folder can join a cluster that is in use")
 	}
 	adopted := latest.directory
@@ -234,7 +239,7 @@ func (c *cluster) adopt(latest *reading) (missing bool, _ error) {
 func (c *cluster) write(next *reading, root *config.Object, changes []byte) error {
 	ctx, cancel := context.WithTimeout(c.ctx, busTimeout)
 	defer cancel()
-	next.Revision++
+	next.Revision, next.Fresh = next.Revision+1, next.Fresh && changes == nil
 	switch err := c.opts.Bus.Write(ctx, slices.Concat(next.encode(), []byte("\n"), root.Uniform()), next.sequence); {
 	case errors.Is(err, ErrConflict):
 		return err

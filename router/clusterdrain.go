@@ -70,7 +70,8 @@ func (r *Router) RemoveMember(ctx context.Context, name string) error {
 		} else if m := c.member(d.Members[at].ID); m == nil || !m.silent.Load() {
 			return core.InvalidRequest.With("%s is running; drain it instead, which loses nothing", name)
 		}
-		servers, d.Members = d.Members[at].Servers, slices.Delete(d.Members, at, at+1)
+		servers = d.Members[at].Servers
+		d.Members = slices.Delete(d.Members, at, at+1)
 		return nil
 	})
 	if err != nil {
@@ -97,14 +98,13 @@ func (c *cluster) successor() *member {
 
 // until retries a step, and reports false if the router closes first.
 func (c *cluster) until(done func() bool) bool {
-	for !done() {
+	for c.ctx.Err() == nil && !done() {
 		select {
 		case <-c.ctx.Done():
-			return false
 		case <-time.After(clusterTick / 4):
 		}
 	}
-	return true
+	return c.ctx.Err() == nil
 }
 
 func (c *cluster) drain() {

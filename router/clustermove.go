@@ -54,6 +54,7 @@ func (c *cluster) planMoves(q *queue, demands []demand) (moves []move) {
 	switch successor := c.successor(); {
 	case successor != nil:
 		add(successor, nil, func(ep *state.Endpoint) []state.Entry { return q.sift(ep, &siftCursor{}, ep.Last) })
+	case len(others) == 0:
 	case q.rules.order.partitions > 0:
 		for _, d := range others {
 			add(d.member, nil, func(ep *state.Endpoint) []state.Entry {

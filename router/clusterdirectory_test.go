@@ -1,0 +1,162 @@
+package router
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"sluice/core"
+	"sluice/core/config"
+	"sluice/spool"
+	"sluice/spool/vfs/simfs"
+)
+
+func (each *node) tryQueue(name string) error {
+	return each.Configure(func(e *config.Edit) error { return e.Create(queuePath(name), nil) })
+}
+
+func TestChangesOnAnyMemberReachAllEvenOneThatWasDown(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
+		late := n.nodes[2]
+		a.queue("doomed", nil)
+		late.kill()
+		n.outlast()
+		var changing sync.WaitGroup
+		for i := range 10 {
+			changing.Go(func() { expect(t, "refusal", n.nodes[i%2].tryQueue(fmt.Sprint("q", i)), nil) })
+		}
+		changing.Wait()
+		b.remove(queuePath("doomed"))
+		late.restart()
+		n.add()
+		expect(t, "queues", len(a.Config().Child(config.VPN, "v").Children(config.Queue)), 10)
+		for _, each := range n.nodes {
+			expect(t, "the same on "+each.name, bytes.Equal(each.Config().Uniform(), a.Config().Uniform()), true)
+		}
+	})
+}
+
+func TestAMinorityRefusesChangesAndGoesOnMessaging(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
+		a.queue("q", shared, "t")
+		b.kill()
+		n.nodes[2].kill()
+		for _, when := range []string{"before", "after"} {
+			n.outlast()
+			if err := a.tryQueue("new"); !errors.Is(err, core.Busy) || !strings.Contains(err.Error(), "1 of its 3 members") {
+				t.Errorf("a change %s a restart: %v", when, err)
+			}
+			p := a.connect()
+			p.publish("t", "1 2 3")
+			expect(t, "messages "+when, strings.ReplaceAll(n.consume(p.bind("q")).String(), "*", ""), "1 2 3")
+			check(t, second(p.CreateTemporary(config.Queue, "", nil)))
+			a.restart()
+		}
+		b.restart()
+		check(t, a.tryQueue("new"))
+		expect(t, "on the other", b.hasQueue("new"), true)
+	})
+}
+
+func TestABrokerWithItsOwnConfigurationIsNotOverwritten(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, n *network, a, _ *node) {
+		a.queue("theirs", nil)
+		own := &node{broker: &broker{t: t, disk: simfs.New()}, net: n, name: "own"}
+		store, err := spool.Open(spool.Options{FS: own.disk})
+		check(t, err)
+		own.Router, err = New(Options{Spool: store})
+		check(t, err)
+		own.openVPN("v")
+		own.queue("mine", nil)
+		own.restart()
+		defer own.kill()
+		expect(t, "state", own.clusterStatus().State, "joining")
+		expect(t, "told why", strings.Contains(own.clusterStatus().Problem, "a configuration of its own"), true)
+		expect(t, "kept", own.hasQueue("mine"), true)
+		expect(t, "members", len(a.clusterStatus().Members), 2)
+	})
+}
+
+func TestTheConfigurationOutlivesTheBussCopy(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
+		a.queue("q", nil)
+		n.mu.Lock()
+		n.value, n.sequence = nil, 0
+		n.mu.Unlock()
+		newcomer := n.add()
+		time.Sleep(2 * pollInterval)
+		check(t, b.tryQueue("later"))
+		expect(t, "members", len(a.clusterStatus().Members), 3)
+		expect(t, "on the newcomer", newcomer.hasQueue("q") && newcomer.hasQueue("later"), true)
+	})
+}
+
+func TestDrainingHandsEverythingOver(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
+		a.queue("spread", shared, "t")
+		a.queue("ordered", nil, "t")
+		a.queue("own", config.Values{"clusteredEnabled": false}, "t")
+		device, p := a.open(lasting("s")).subscribe("t", 1), a.connect()
+		p.publish("t", "1 2 3")
+		inFlight := device.take()
+		check(t, a.Drain())
+		for _, each := range []*peer{device, p} {
+			expectReason(t, "a client", <-each.dropped, core.ShuttingDown)
+		}
+		expectReason(t, "a new client", second(a.login(Login{VPN: "v"})), core.ShuttingDown)
+		b.connect().publish("t", "4")
+		a.restart()
+		time.Sleep(time.Minute)
+		expect(t, "state", a.clusterStatus().State, "left")
+		expect(t, "retired", strings.Join(n.retired, " "), "a")
+		expect(t, "members", len(b.clusterStatus().Members), 2)
+		a.kill()
+
+		plain := func(all taken) string { return sorted(strings.ReplaceAll(all.String(), "*", "")) }
+		expect(t, "spread", plain(n.consume(b.connect().bind("spread"))), "1 2 3 4")
+		expect(t, "ordered", plain(n.consume(b.connect().bind("ordered"))), "1 2 3 4")
+		expect(t, "own", plain(append(n.consume(b.connect().bind("own")), n.consume(n.nodes[2].connect().bind("own"))...)), "1 2 3 4")
+		heir := b
+		if len(b.SessionIDs("v")) == 0 {
+			heir = n.nodes[2]
+		}
+		device = heir.open(lasting("s"))
+		b.connect().publish("t", "5")
+		resumed := n.await(device)
+		expect(t, "session", strings.ReplaceAll(resumed.String(), "*", ""), "1 2 3 4 5")
+		expect(t, "marked", resumed[0].Redelivered, true)
+		expect(t, "packet id", resumed[2].Tag, inFlight[2].Tag)
+	})
+}
+
+func TestRemovingALostMemberTakesBackWhatWasOnItsWay(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
+		a.queue("q", shared, "t")
+		b.connect().bind("q")
+		n.rest()
+		expectReason(t, "one that runs", a.RemoveMember(context.Background(), "b"), core.InvalidRequest)
+		b.kill()
+		a.connect().publish("t", "1 2")
+		n.outlast()
+		expect(t, "waiting", a.linkTo(b).OutboxMessages, 2)
+		check(t, a.RemoveMember(context.Background(), "b"))
+		time.Sleep(2 * time.Second)
+		expect(t, "taken back", a.holds("q"), "1* 2*")
+		expect(t, "retired", strings.Join(n.retired, " "), "b")
+	})
+}
+
+func TestAMembersDataDoesNotOpenOnItsOwn(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, _ *network, a, _ *node) {
+		a.kill()
+		store, err := spool.Open(spool.Options{FS: a.disk})
+		check(t, err)
+		expect(t, "error", second(New(Options{Spool: store})), ErrInCluster)
+		check(t, store.Close())
+	})
+}
