@@ -103,6 +103,7 @@ func (v *Salvage) doubt() {
 			ep.Session.held = nil // had its release been lost, an id would swallow a new message
 		}
 	}
+	s.cluster.self = 0 // or the other members would take its outboxes' next messages for repeats
 	clear(s.series)
 	for _, vpn := range s.vpns {
 		clear(vpn.series)
@@ -180,6 +181,9 @@ func (v *Salvage) isCertain(p Position) bool { return p.Seq <= v.certain[p.Endpo
 // applyInDoubt leaves out the records that it does not name: those of series and
 // packet ids, bounds on delivery, and the making of clients' endpoints.
 func (v *Salvage) applyInDoubt(r Record, publishes []*Publish) {
+	if forwarded, ok := r.(*Forwarded); ok && !forwarded.Retains {
+		forwarded.Publish.Message.Retain = false
+	}
 	// A transaction may have been refused, so its removals do not count.
 	for _, p := range publishes {
 		v.publish(p)
@@ -200,6 +204,10 @@ func (v *Salvage) applyInDoubt(r Record, publishes []*Publish) {
 		applies = v.isCertain(r.Position) && v.knows(r.To.Endpoint)
 	case *Redrive:
 		applies = v.isCertain(r.Position) && v.knows(r.To)
+	case *Export:
+		applies = v.isCertain(r.Position) && v.knows(r.To)
+	case *Trim:
+		applies = v.isCertain(r.Position)
 	case *Connect:
 		if applies = v.knows(r.Session); r.Session == 0 {
 			v.beginSession(r)

@@ -34,6 +34,8 @@ func publishesIn(r Record) (all []*Publish) {
 		return []*Publish{r}
 	case *SeriesPublish:
 		return publishesIn(&r.Publish)
+	case *Forwarded:
+		return publishesIn(&r.Publish)
 	case *SeriesTransaction:
 		return publishesIn(&r.Transaction)
 	case *Transaction:
