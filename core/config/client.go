@@ -50,7 +50,8 @@ func init() {
 	ClientUsername.fixed(false, "subscriptionManagerEnabled")
 
 	ClientProfile.fixed("", "apiQueueManagementCopyFromOnCreateTemplateName", "apiTopicEndpointManagementCopyFromOnCreateTemplateName")
-	ClientProfile.fixed(false, "allowBridgeConnectionsEnabled", "elidingEnabled")
+	ClientProfile.label("allowBridgeConnectionsEnabled", false, "there are no bridges")
+	ClientProfile.fixed(false, "elidingEnabled")
 	ClientProfile.fixed(platformLimit, "maxConnectionCountPerClientUsername", "maxTransactionCount")
 	ClientProfile.fixed(20_000, "queueGuaranteed1MaxDepth")
 	ClientProfile.fixed(30, "serviceMinKeepaliveTimeout")

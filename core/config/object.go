@@ -41,9 +41,11 @@ func (o *Object) Value(a *Attribute) any {
 	return a.Default
 }
 
-// SameSettings reports whether two objects have equal attributes, whatever
-// their children.
-func (o *Object) SameSettings(other *Object) bool { return maps.Equal(o.values, other.values) }
+// SameSettings reports whether two objects have equal attributes, whatever their
+// children. One that was stored before an attribute existed has its default.
+func (o *Object) SameSettings(other *Object) bool {
+	return !slices.ContainsFunc(o.Kind.Attributes, func(a *Attribute) bool { return o.Value(a) != other.Value(a) })
+}
 
 // Children returns the children of one kind, sorted by name. The caller must
 // not change the slice. A nil object has no children.

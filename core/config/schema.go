@@ -99,6 +99,9 @@ type Attribute struct {
 	// Fixed marks a SEMP attribute that Sluice does not act on. It is accepted
 	// at its default only, and not stored.
 	Fixed bool
+	// Label marks a SEMP attribute that is stored and shown, and has no effect. It is
+	// for those that scripts often set, and on which nobody could rely to their harm.
+	Label bool
 	// WriteOnly marks a secret, which is never shown and survives a replace.
 	WriteOnly bool
 	// Names marks text that is another object's name, and so is safe to log.
@@ -177,6 +180,10 @@ func (k *Kind) fixed(byDefault any, names ...string) {
 	for _, name := range names {
 		k.Attributes = append(k.Attributes, &Attribute{Name: name, Default: byDefault, Fixed: true})
 	}
+}
+
+func (k *Kind) label(name string, byDefault any, why string) {
+	k.Attributes = append(k.Attributes, &Attribute{Name: name, Default: byDefault, Max: 32, Label: true, Doc: "Has no effect: " + why + "."})
 }
 
 // decode reads a JSON value of the attribute's type.

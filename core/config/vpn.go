@@ -59,10 +59,11 @@ func newService(id, label string) *Service {
 }
 
 func init() {
-	VPN.fixed("default", "authenticationBasicProfileName")
+	VPN.label("authenticationBasicProfileName", "default", "it names an LDAP or RADIUS profile, and those types are refused")
+	VPN.label("jndiEnabled", false, "JMS clients look names up in the file that `sluice jndi` writes")
 	VPN.fixed("internal", "authorizationType")
 	VPN.fixed("messaging", "serviceRestMode")
-	VPN.fixed(false, "jndiEnabled", "dmrEnabled")
+	VPN.fixed(false, "dmrEnabled")
 	VPN.fixed(-1, "mqttRetainMaxMemory")
 	VPN.fixed(1000, "maxEgressFlowCount", "maxIngressFlowCount")
 	VPN.fixed(platformLimit, "maxTransactedSessionCount", "maxTransactionCount")

@@ -46,6 +46,19 @@ func TestAttributesHaveSEMPsNamesAndDefaults(t *testing.T) {
 	}
 }
 
+func TestLabelsThatScriptsSetAreKept(t *testing.T) {
+	t.Parallel()
+	b := harness.Start(t)
+	labels := map[string]string{
+		defaultVPN + "?select=authenticationBasicProfileName,jndiEnabled": `{"authenticationBasicProfileName": "", "jndiEnabled": true}`,
+		defaultVPN + "/clientProfiles/default?select=allowBridge*":        `{"allowBridgeConnectionsEnabled": true}`,
+	}
+	for path, body := range labels {
+		semp(t, b, patch, path, body)
+		expectData(t, b, path, body)
+	}
+}
+
 func TestOlderExceptionFormsAreTheSameObjects(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)

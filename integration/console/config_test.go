@@ -64,7 +64,7 @@ func TestEveryKindHasAnEditor(t *testing.T) {
 			}
 			b.see("Save")
 			for _, a := range kind.Attributes {
-				b.until(script(`!document.getElementsByName(%s).length === `+strconv.FormatBool(a.Fixed), a.Name))
+				b.until(script(`!document.getElementsByName(%s).length === `+strconv.FormatBool(a.Fixed || a.Label), a.Name))
 			}
 			b.press("Save")
 			b.see("Nothing has been changed.")

@@ -46,6 +46,9 @@ const ancestorDoc = "The name of an object that it belongs to, as in the path."
 func attributeSchema(a *config.Attribute) attributes {
 	p := schemaOf(a.Default)
 	p["default"], p["description"] = a.Default, a.Doc
+	if a.Label {
+		p["x-label"] = true
+	}
 	if a.WriteOnly {
 		p["writeOnly"] = true
 	}

@@ -25,7 +25,7 @@ function kindOf(schema) {
     collections: schema['x-path'].split('/').filter((/** @type {string} */ step) => step && !step.startsWith('{')),
     noun: schema.title,
     names: all.filter(({ name }) => schema['x-name'].includes(name)),
-    settings: all.filter((attribute) => !attribute['x-fixed']),
+    settings: all.filter((attribute) => !attribute['x-fixed'] && !attribute['x-label']),
     children: [],
   };
 }
