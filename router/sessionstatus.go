@@ -66,6 +66,12 @@ func (r *Router) SessionStatus(vpn, clientID string) (status SessionStatus, foun
 	return status, found
 }
 
+// SessionQueue returns a session's, for browsing, if it has one.
+func (r *Router) SessionQueue(vpn, clientID string) (e Endpoint, found bool) {
+	r.readSession(vpn, clientID, func(s *session) { e.queue = s.queue })
+	return e, e.queue != nil
+}
+
 // SessionFilters returns those of a session's subscriptions, in order.
 func (r *Router) SessionFilters(vpn, clientID string) (filters []string) {
 	r.readSession(vpn, clientID, func(s *session) { filters = slices.Collect(maps.Keys(s.subscriptions)) })

@@ -186,6 +186,9 @@ func TestClientsOwnSessionIsMonitoredAndCanBeEnded(t *testing.T) {
 	expectData(t, b, defaultVPN+"/mqttSessions", `[]`)
 	expectRefusal(t, b, get, monitored+session+"/subscriptions/absent", "", "NOT_FOUND", "absent")
 
+	expectData(t, b, monitored+"/mqttSessions/brief,primary/msgs", `[]`)
+	expectRefusal(t, b, get, monitored+"/mqttSessions/absent,primary/msgs", "", "NOT_FOUND", "absent")
+
 	semp(t, b, remove, defaultVPN+session, "")
 	harness.Receive(t, "the client to be dropped", c.Done())
 	other.expect(t, "gone")

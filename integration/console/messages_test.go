@@ -173,3 +173,16 @@ func TestUsersTextStaysText(t *testing.T) {
 	b.press("Disconnect")
 	check("Disconnected #mqtt/"+markup, "No client is connected.")
 }
+
+func TestASessionsMessagesAreShown(t *testing.T) {
+	broker, b := start(t)
+	broker.Configure("PUT", vpn+"/mqttSessions/pump,primary", harness.JSON{"enabled": true})
+	broker.Configure("POST", vpn+"/mqttSessions/pump,primary/subscriptions", harness.JSON{"subscriptionTopic": "a/+", "subscriptionQos": 1})
+	publish(t, broker, harness.JSON{"topic": "a/1", "payload": "open the valve"})
+	b.press("MQTT sessions")
+	b.see("pump away 1")
+	b.press("pump")
+	b.press("Open message 1")
+	b.see("open the valve")
+	b.until(`!document.querySelector('dialog .danger')`)
+}

@@ -20,6 +20,7 @@ func TestEveryPageOfTheDemoFitsAPhone(t *testing.T) {
 	b.do(chromedp.EmulateViewport(360, 740))
 	b.logIn("admin", d.password)
 	b.see("sensors/berlin/climate", "orders/eu/created", "payments/settled", "telemetry", "no consumer")
+	b.until(`[...document.querySelectorAll('.flow .box bdi')].every((e) => e.scrollWidth <= e.clientWidth)`)
 	b.press("Menu")
 	b.press("Clients")
 	b.see("wallboard")
@@ -28,6 +29,7 @@ func TestEveryPageOfTheDemoFitsAPhone(t *testing.T) {
 	for _, page := range [][2]string{
 		{"", "shipments/ready"}, {"/queues", "telemetry"}, {"/queues/orders", "active"}, {"/queues/audit?tab=messages", "Page 1"},
 		{"/queues/orders?tab=settings", "Save"}, {"/topicEndpoints", "There is no"}, {"/clients", "archiver"}, {"/clients/archiver", "telemetry"},
+		{"/mqttSessions", "wallboard"}, {"/mqttSessions/wallboard", "sensors/"},
 		{"/restDeliveryPoints", "carrier"}, {"/restDeliveryPoints/carrier", "main"}, {"/restDeliveryPoints/carrier/restConsumers/main", "Save"},
 		{"/explain?topic=orders/eu/" + strings.Repeat("x", 200), "Accepted."}, {"/discards", "Recent"}, {"/try", "Subscribe"},
 		{"/clientUsernames", "enabled"}, {"/clientProfiles/default", "Save"}, {"/aclProfiles/default", "There is no"}, {"/settings", "Save"},

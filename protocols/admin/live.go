@@ -36,6 +36,7 @@ type row struct {
 var (
 	ofVPN      = []*config.Kind{config.VPN}
 	ofEndpoint = []*config.Kind{config.Queue, config.TopicEndpoint}
+	ofHolder   = append(slices.Clone(ofEndpoint), config.MQTTSession)
 
 	liveKinds = []*liveKind{
 		clients, clientSubscriptions, clientFlows, clientSeries, endpointFlows, messages, messageContents, recentDiscards, streams,
@@ -65,7 +66,7 @@ func liveTarget(t *target) (k *liveKind, name string, _ error) {
 
 // serveLive answers a monitor request whose path leads beyond the configuration.
 func (c *call) serveLive() (*response, error) {
-	if _, err := c.broker.Router.Config().Find(c.target.path()); err != nil {
+	if _, err := c.find(c.broker.Router.Config(), c.target.path()); err != nil {
 		return nil, err
 	}
 	if q := queries[c.target.rest[0]]; q != nil && c.target.kind == config.VPN && len(c.target.rest) == 1 {

@@ -30,6 +30,7 @@ func meaningOf(name string) string {
 // meanings has one entry for a name, whichever objects have it. Times are Unix seconds.
 var meanings = map[string]string{
 	"msgVpnName": ancestorDoc, "queueName": "The queue's name. An MQTT session's queue has none.", "topicEndpointName": ancestorDoc,
+	"mqttSessionClientId": ancestorDoc,
 
 	// About the API.
 	"sempVersion":       "The version of SEMP whose names and defaults Sluice uses.",

@@ -27,14 +27,14 @@ const (
 
 var (
 	messages = &liveKind{
-		collection: "msgs", nameAttribute: "msgId", noun: "message", parents: ofEndpoint, sample: describeStored(0, &router.StoredMessage{}),
+		collection: "msgs", nameAttribute: "msgId", noun: "message", parents: ofHolder, sample: describeStored(0, &router.StoredMessage{}),
 		rows: func(c *call, from string) (iter.Seq2[row, error], int, error) {
 			return c.messageRows(from, describeStored)
 		},
 	}
 	// messageContents is not in SEMP. Reading what tenants send takes more than the right to watch.
 	messageContents = &liveKind{
-		collection: "msgContents", nameAttribute: "msgId", noun: "message", parents: ofEndpoint, level: config.LevelReadWrite,
+		collection: "msgContents", nameAttribute: "msgId", noun: "message", parents: ofHolder, level: config.LevelReadWrite,
 		sample: describeWhole(0, &router.StoredMessage{}, 0),
 		rows: func(c *call, from string) (iter.Seq2[row, error], int, error) {
 			limit := listedPayloadBytes
@@ -59,17 +59,33 @@ func (c *call) endpointNamed(kind *config.Kind, name string) (router.Endpoint, e
 	return endpoint, nil
 }
 
+// holder returns the endpoint or the session's queue that the path names. One that has
+// just gone is empty, and so is a session that has had no need of a queue.
+func (c *call) holder() (_ router.Endpoint, depth int, _ error) {
+	r := c.broker.Router
+	if c.target.kind != config.MQTTSession {
+		endpoint, err := c.endpoint()
+		status, _ := r.EndpointStatus(c.vpn(), c.target.kind, c.target.name)
+		return endpoint, status.Messages, err
+	}
+	queue, found := r.SessionQueue(c.vpn(), c.target.name)
+	if !found {
+		return queue, 0, nil
+	}
+	status, _ := r.SessionStatus(c.vpn(), c.target.name)
+	return queue, status.Messages, nil
+}
+
 // messageRows reads one run of messages for a page, which may therefore be short.
 func (c *call) messageRows(from string, describe func(endpoint uint64, m *router.StoredMessage) attributes) (iter.Seq2[row, error], int, error) {
-	endpoint, err := c.endpoint()
-	if err != nil {
-		return nil, 0, err
+	endpoint, depth, err := c.holder()
+	if err != nil || depth == 0 {
+		return func(func(row, error) bool) {}, 0, err
 	}
 	count := c.query.count
 	if c.query.conditions != nil {
 		count = maxPageSize
 	}
-	status, _ := c.broker.Router.EndpointStatus(c.vpn(), c.target.kind, c.target.name) // if it has just gone, it is empty
 	found, next, err := endpoint.Messages(numberIn(from), count)
 	return func(yield func(row, error) bool) {
 		for i := range found {
@@ -80,7 +96,7 @@ func (c *call) messageRows(from string, describe func(endpoint uint64, m *router
 		if next != 0 && len(c.target.rest) == 1 {
 			yield(row{name: strconv.FormatUint(next, 10)}, errPageEnds)
 		}
-	}, status.Messages, err
+	}, depth, err
 }
 
 // A replication group message id is the endpoint's id and the message's position there.

@@ -11,6 +11,7 @@ import { endpoints } from './pages/endpoints.js';
 import { explain } from './pages/explain.js';
 import { collection, object, vpnSettings } from './pages/objects.js';
 import { overview, sampleVpn } from './pages/overview.js';
+import { session } from './pages/session.js';
 import { tryIt } from './pages/try.js';
 import { openShell } from './shell.js';
 
@@ -20,7 +21,7 @@ import { openShell } from './shell.js';
  */
 const pages = new Map(Object.entries({
   '': overview, queues: endpoints, 'queues/*': endpoint, topicEndpoints: endpoints, 'topicEndpoints/*': endpoint,
-  clients, 'clients/*': client, explain, discards, try: tryIt, settings: vpnSettings,
+  clients, 'clients/*': client, 'mqttSessions/*': session, explain, discards, try: tryIt, settings: vpnSettings,
 }));
 
 /** Loading anew leaves nothing of what the user saw. */

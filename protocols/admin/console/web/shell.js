@@ -10,6 +10,7 @@ const watching = [
   ['Queues', 'queues', 'M3 4h14v3H3zM3 10.5h14M3 14h14M3 17h9'],
   ['Topic endpoints', 'topicEndpoints', 'M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4'],
   ['Clients', 'clients', 'M3 4h14v9H3zM7 17h6M10 13v4'],
+  ['MQTT sessions', 'mqttSessions', 'M10 3a7 7 0 100 14 7 7 0 000-14zM10 6v4l3 2'],
   ['Webhooks', 'restDeliveryPoints', 'M8 4H3v13h13v-5M12 3h5v5M17 3l-8 8'],
 ];
 const tools = [

@@ -26,7 +26,7 @@ export function discards(view) {
     path: [...view.vpn, 'recentDiscards'], size: 25, key: (row) => row.rank, search: ['topic', 'Search by topic'], ifEmpty: 'Nothing has been discarded since the broker started.',
     filters: [{ id: '', label: 'All' }, { id: 'lost', label: 'Not kept', where: 'fate!=moved-to-dmq' }, { id: 'dead', label: 'Kept as dead', where: 'fate==moved-to-dmq' }],
     columns: [
-      ['Time', (row) => time(row.time), 'tight'],
+      ['Time', (row) => time(row.time), 'minor tight'],
       ['Reason', (row) => h('span', { class: 'with-badges' }, capitalized(row.reason), outcome(row.fate))],
       ['Topic', (row) => row.topic && link(name(row.topic), [...view.vpn, 'explain'], { topic: row.topic })],
       ['Publisher', (row) => name(row.publisherName), 'minor'],

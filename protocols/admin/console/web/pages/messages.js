@@ -66,7 +66,7 @@ function purge(view, done) {
   });
 }
 
-/** @param {View} view @param {Data} message @param {() => void} changed */
+/** @param {View} view @param {Data} message @param {(() => void) | false} changed False if it cannot be. */
 function inspect(view, message, changed) {
   const id = message.msgId;
   dialog(`Message ${id}`, (close) => {
@@ -75,16 +75,17 @@ function inspect(view, message, changed) {
       close();
       then();
     };
-    const remove = () => ask({ title: `Delete message ${id}?`, content: h('p', {}, 'It will be gone for good.'), verb: 'Delete', dangerous: true },
-      () => act([...view.path, 'msgs', String(id), 'delete']).finally(changed));
+    /** @param {() => void} done */
+    const remove = (done) => ask({ title: `Delete message ${id}?`, content: h('p', {}, 'It will be gone for good.'), verb: 'Delete', dangerous: true },
+      () => act([...view.path, 'msgs', String(id), 'delete']).finally(done));
     return [content(message), h('footer', {}, h('div', { class: 'actions' },
-      button('Delete', instead(remove), 'danger'), button('Redrive', instead(() => redrive(view, changed, id))),
+      changed && [button('Delete', instead(() => remove(changed)), 'danger'), button('Redrive', instead(() => redrive(view, changed, id)))],
       h('button', { class: 'primary', autofocus: true, onclick: close }, 'Close')))];
   }, 'wide');
 }
 
-/** @param {View} view */
-export async function messages(view) {
+/** @param {View} view @param {boolean} ofEndpoint A session's can only be looked at. */
+export async function messages(view, ofEndpoint = true) {
   const mayRead = await monitor([...view.path, 'msgContents'], { count: 1, select: 'msgId' }, view.signal).then(() => true, (error) => {
     if (error instanceof ApiError && error.httpStatus === 403) return false;
     throw error;
@@ -92,11 +93,11 @@ export async function messages(view) {
   const path = [...view.path, mayRead ? 'msgContents' : 'msgs'];
   /** If the message has gone since it was listed, its start is still worth showing. @param {Data} row */
   const open = async (row) =>
-    inspect(view, row.payloadTruncated ? await monitor([...path, String(row.msgId)]).then((whole) => whole.data, () => row) : row, refresh);
+    inspect(view, row.payloadTruncated ? await monitor([...path, String(row.msgId)]).then((whole) => whole.data, () => row) : row, ofEndpoint && refresh);
   const { element, refresh } = list(view, {
     path, size: 25, everyMs: Infinity, key: (row) => row.msgId, search: ['destination', 'Search by topic'], ifEmpty: 'It holds no messages.',
     tools: [
-      button('Refresh', () => refresh()), button('Redrive all', () => redrive(view, refresh)), button('Delete all', () => purge(view, refresh), 'danger'),
+      button('Refresh', () => refresh()), ofEndpoint && [button('Redrive all', () => redrive(view, refresh)), button('Delete all', () => purge(view, refresh), 'danger')],
     ],
     columns: [
       ['Id', (row) => button(String(row.msgId), () => open(row), 'link', `Open message ${row.msgId}`), 'tight'],
@@ -106,5 +107,5 @@ export async function messages(view) {
       ['Size', (row) => bytes(row.attachmentSize), 'number'],
     ],
   });
-  return card('', element);
+  return card(ofEndpoint ? '' : 'Messages', element);
 }

@@ -43,7 +43,7 @@ function create(kind, path, done) {
 }
 
 /** @param {Kind} kind @param {string[]} path @param {() => void} done */
-function remove(kind, path, done) {
+export function remove(kind, path, done) {
   const named = path[path.length - 1];
   const content = h('p', {}, name(named), kind.children.length > 0 && ' and all that belongs to it', ' will be gone for good.');
   ask({ title: `Delete the ${nounOf(kind)}?`, content, verb: 'Delete', dangerous: true }, async () => {
@@ -108,13 +108,13 @@ function lastFailure(view) {
   view.poll(async () => {
     const { up, lastFailureReason, lastFailureTime } = (await monitor(view.path, {}, view.signal)).data;
     update(notice, h('p', { class: up ? 'notice good' : 'notice bad' }, h('b', {}, up ? 'Up. ' : 'Down. '),
-      lastFailureReason ? [up ? `It last failed at ${time(lastFailureTime)}: ` : 'The cause: ', name(lastFailureReason)] : up && 'It has not failed since it started.'));
+      lastFailureReason ? [up ? `It last failed at ${time(lastFailureTime)}: ` : 'The cause: ', name(lastFailureReason)] : up && 'It has not been down since it started.'));
   });
   return notice;
 }
 
-/** @param {View} view */
-export async function object(view) {
+/** @param {View} view @param {import('../lib/dom.js').Child} [state] What goes above the settings. */
+export async function object(view, state) {
   const { path } = view;
   const kind = await kindAt(path);
   const [editing, within] = await Promise.all([settings(path, 'Settings'), crumbs(path)]);
@@ -125,7 +125,7 @@ export async function object(view) {
   const above = path.slice(0, kind.collections.length > (path[0] === 'msgVpns' ? 2 : 1) ? -2 : -1);
   view.show(
     header(path[path.length - 1], { within, about: capitalized(nounOf(kind)), actions: button('Delete', () => remove(kind, path, () => go(href(above))), 'danger') }),
-    particularsOf(kind).runs && lastFailure(view),
+    particularsOf(kind).runs && lastFailure(view), state,
     particularsOf(kind).partsFirst ? [children, editing] : [editing, children]);
 }
 

@@ -8,6 +8,9 @@ import { badge, card, header, link, tiles } from '../parts/widgets.js';
 /** @typedef {import('../lib/view.js').View} View */
 /** @typedef {import('../lib/api.js').Data} Data */
 
+/** It stands for no quota, as the disk is the nearer limit. */
+const largestQuotaMB = 6_000_000;
+
 /** Other pages call this too, so that the charts have no gap. @param {View} view */
 export async function sampleVpn(view) {
   const { data, collections } = await monitor(view.vpn, { select: '-authentication*' }, view.signal);
@@ -45,7 +48,7 @@ export function overview(view) {
         ['Discarded', link(compact(vpn.discardedRxMsgCount + vpn.discardedTxMsgCount), [...view.vpn, 'discards']), `${compact(vpn.discardedRxMsgCount)} on arrival`],
       ]),
       h('div', { class: 'columns' }, rateChart(samples),
-        chart(`Spool, of ${bytes(vpn.maxMsgSpoolUsage * MB)}`, samples, [['msgSpoolUsage', 'Used', 'third']], true)));
+        chart(vpn.maxMsgSpoolUsage < largestQuotaMB ? `Spool, of ${bytes(vpn.maxMsgSpoolUsage * MB)}` : 'Spool', samples, [['msgSpoolUsage', 'Used', 'third']], true)));
     update(picture, card('Message flow', drawFlow(view.vpn, vpn, flow), flow.partial ? 'The busiest of the last minute' : 'The last minute'));
   }, 1000);
 }

@@ -64,6 +64,13 @@ export const particulars = {
       ['Failed', (row) => losses(row.httpResponseErrorRxMsgCount + row.httpRequestTimedOutTxMsgCount), 'number'],
     ],
   },
+  mqttSessions: {
+    about: 'A session keeps the subscriptions and messages of an MQTT client while it is away.',
+    columns: [
+      ['State', (row) => (row.clientName ? badge('connected', 'good') : badge(row.enabled ? 'away' : 'disabled'))], text('Owner', 'owner'),
+      ['Waiting', (row) => count(row.depth), 'number'], ['Size', (row) => bytes(row.msgSpoolUsage), 'number minor'],
+    ],
+  },
   requestHeaders: { columns: [text('Value', 'headerValue')] },
   managementUsers: { about: 'Who may use this console and the management API, besides the built-in admin.', columns: [['Global level', (row) => row.globalAccessLevel]] },
   msgVpnAccessLevels: { columns: [['Level', (row) => row.accessLevel]] },
