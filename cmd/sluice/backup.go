@@ -1,14 +1,16 @@
 package main
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
-	"time"
+	"sync/atomic"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
@@ -16,6 +18,7 @@ import (
 	"sluice"
 	"sluice/cmd/sluice/internal/driver"
 	"sluice/cmd/sluice/internal/semp"
+	"sluice/cmd/sluice/internal/terminal"
 	"sluice/spool"
 	"sluice/spool/state"
 	"sluice/spool/vfs"
@@ -35,7 +38,7 @@ read it. It replaces an earlier one only once it is whole.`,
 		Args: cobra.ExactArgs(1),
 	}
 	return managing(cmd, func(ctx context.Context, client *semp.Client, args []string) error {
-		if args[0] == "-" && isTerminal(os.Stdout) {
+		if args[0] == "-" && terminal.Is(os.Stdout) {
 			return driver.Usage.Errorf("a backup is not for a terminal; name a file, or use a pipe")
 		}
 		response, err := client.Open(ctx, http.MethodPost, "/backup", nil)
@@ -43,19 +46,20 @@ read it. It replaces an earlier one only once it is whole.`,
 			return err
 		}
 		defer response.Body.Close()
-		backup := newMeteredReader(response.Body)
+		backup := &meteredReader{from: response.Body}
+		stop := terminal.ShowProgress(cmd.ErrOrStderr(), backup.size)
 		if args[0] == "-" {
 			_, err = io.Copy(cmd.OutOrStdout(), backup)
 		} else {
 			err = saveWhole(args[0], backup)
 		}
-		switch backup.clear(); {
+		switch stop(); {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case backup.err != nil:
 			return driver.Unreachable.Errorf("the backup was cut short: %w", backup.err)
 		case err == nil:
-			cmd.PrintErrf("sluice: backed up %s\n", units.BytesSize(float64(backup.count)))
+			cmd.PrintErrf("sluice: backed up %s\n", backup.size())
 		}
 		return err
 	})
@@ -98,21 +102,32 @@ message. The folder must not hold a broker's data. Then start a broker on it.`,
 					return err
 				}
 				defer file.Close()
+			} else if terminal.Is(file) {
+				return errors.New("a backup does not come from a terminal; name a file, or use a pipe")
 			}
+			_, absent := os.Stat(dataDir)
 			folder, err := vfs.Dir(dataDir)
 			if err != nil {
 				return err
 			}
-			backup, messages, endpoints := newMeteredReader(file), 0, 0
+			backup, messages, endpoints := &meteredReader{from: file}, 0, 0
+			stop := terminal.ShowProgress(cmd.ErrOrStderr(), backup.size)
 			err = spool.Restore(folder, backup, func(s *state.State) {
 				for _, ep := range s.Endpoints() {
 					messages, endpoints = messages+ep.Len(), endpoints+1
 				}
 			})
-			if backup.clear(); err != nil {
+			if stop(); errors.Is(err, tar.ErrHeader) {
+				err = fmt.Errorf("%w\nIt is damaged, or no backup. If it is compressed, pipe it through its decompressor into: sluice restore -", err)
+			}
+			if err != nil {
+				if errors.Is(absent, fs.ErrNotExist) && !errors.Is(err, vfs.ErrLocked) {
+					_, _ = os.Remove(filepath.Join(dataDir, vfs.LockFile)), os.Remove(dataDir)
+				}
 				return fmt.Errorf("nothing was restored into %s: %w", dataDir, err)
 			}
-			cmd.PrintErrf("sluice: restored into %s (endpoints: %d, waiting messages: %d)\n", dataDir, endpoints, messages)
+			cmd.PrintErrf("sluice: restored %s and %s; start the broker with --data %s\n",
+				terminal.Count(endpoints, "endpoint"), terminal.Count(messages, "waiting message"), shellWord(dataDir))
 			return nil
 		},
 	}
@@ -120,37 +135,20 @@ message. The folder must not hold a broker's data. Then start a broker on it.`,
 	return cmd
 }
 
-// meteredReader shows on a terminal how much has been read.
+// meteredReader counts what is read.
 type meteredReader struct {
 	from  io.Reader
-	count int64
+	count atomic.Int64
 	// err is the reader's own, to tell it from the writer's.
-	err   error
-	shown time.Time // zero without a terminal
-}
-
-func newMeteredReader(from io.Reader) *meteredReader {
-	m := &meteredReader{from: from}
-	if isTerminal(os.Stderr) {
-		m.shown = time.Now()
-	}
-	return m
+	err error
 }
 
 func (m *meteredReader) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
-	if m.count += int64(n); !errors.Is(err, io.EOF) {
+	if m.count.Add(int64(n)); !errors.Is(err, io.EOF) {
 		m.err = err
-	}
-	if !m.shown.IsZero() && time.Since(m.shown) > 200*time.Millisecond {
-		m.shown = time.Now()
-		fmt.Fprintf(os.Stderr, "\r%s\x1b[K", units.BytesSize(float64(m.count)))
 	}
 	return n, err
 }
 
-func (m *meteredReader) clear() {
-	if !m.shown.IsZero() {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-	}
-}
+func (m *meteredReader) size() string { return units.BytesSize(float64(m.count.Load())) }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/internal/bench"
+	"sluice/cmd/sluice/internal/terminal"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -54,7 +55,7 @@ at a time. A persistent session is removed from the broker afterwards.`,
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			var report func(bench.Progress)
-			if progress || !cmd.Flags().Changed("progress") && isTerminal(cmd.ErrOrStderr()) {
+			if progress || !cmd.Flags().Changed("progress") && terminal.Is(cmd.ErrOrStderr()) {
 				report = progressWriter(cmd.ErrOrStderr(), workload)
 			}
 			result, err := bench.Run(ctx, driver, workload, report)

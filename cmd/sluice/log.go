@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
+
+	"sluice/cmd/sluice/internal/terminal"
 )
 
 // newLogger logs to standard error.
@@ -22,7 +23,7 @@ func newLogger(levelName, format string) (zerolog.Logger, error) {
 		return log, nil
 	case "text":
 		return log.Output(zerolog.ConsoleWriter{
-			Out: os.Stderr, NoColor: !isatty.IsTerminal(os.Stderr.Fd()), TimeFormat: time.DateTime,
+			Out: os.Stderr, NoColor: !terminal.Is(os.Stderr), TimeFormat: time.DateTime,
 			FieldsOrder: []string{"service", "address", "vpn"},
 		}), nil
 	}

@@ -14,6 +14,7 @@ import (
 
 	"sluice/cmd/sluice/internal/driver"
 	"sluice/cmd/sluice/internal/pubsub"
+	"sluice/cmd/sluice/internal/terminal"
 	"sluice/core"
 	"sluice/translate"
 )
@@ -112,7 +113,7 @@ func (m *messageFlags) payloads(cmd *cobra.Command, arguments []string) (pubsub.
 
 // promptIfTyped keeps a command that waits for a terminal from seeming to hang.
 func promptIfTyped(cmd *cobra.Command, prompt string) {
-	if isTerminal(cmd.InOrStdin()) {
+	if terminal.Is(cmd.InOrStdin()) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "sluice:", prompt)
 	}
 }

@@ -9,12 +9,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"sluice/cmd/sluice/internal/driver"
 	"sluice/cmd/sluice/internal/pubsub"
+	"sluice/cmd/sluice/internal/terminal"
 	"sluice/core"
 	"sluice/translate"
 )
@@ -113,11 +113,6 @@ func parseDestination(text string, queue bool) (core.Destination, error) {
 	return d, core.CheckTopic(d.Topic())
 }
 
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && isatty.IsTerminal(file.Fd())
-}
-
 // outputFlags say how messages are written.
 type outputFlags struct{ verbose, json, raw, noNewline bool }
 
@@ -136,7 +131,7 @@ func (o *outputFlags) output(to io.Writer, format pubsub.Format) *pubsub.Output 
 		format = pubsub.Verbose
 	case o.json:
 		format = pubsub.JSON
-	case o.raw && isTerminal(to):
+	case o.raw && terminal.Is(to):
 		format = pubsub.Payload
 	case o.raw:
 		format = pubsub.Raw

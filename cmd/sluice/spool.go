@@ -14,6 +14,8 @@ import (
 
 	"sluice"
 	"sluice/cmd/sluice/internal/driver"
+	"sluice/cmd/sluice/internal/manage"
+	"sluice/cmd/sluice/internal/terminal"
 	"sluice/spool"
 	"sluice/spool/vfs"
 )
@@ -23,12 +25,7 @@ const damaged driver.Failure = 6
 
 func newSpoolCommand() *cobra.Command {
 	var dataDir string
-	cmd := &cobra.Command{
-		Use:   "spool",
-		Short: "Check a stopped broker's data folder, or salvage a damaged one",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := manage.Group("spool", "Check a stopped broker's data folder, or salvage a damaged one", nil)
 	cmd.PersistentFlags().StringVar(&dataDir, "data", sluice.DefaultDataDir, "the data `folder`, which is only read")
 	cmd.AddCommand(&cobra.Command{
 		Use:   "check",
@@ -45,11 +42,14 @@ Exit codes: 1 the folder cannot be checked, 2 usage, 6 it is damaged.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			stop := terminal.ShowProgress(cmd.ErrOrStderr(), func() string { return "checking" })
 			found, err := spool.Check(vfs.ReadOnly(dataDir))
-			if err != nil {
+			if stop(); err != nil {
 				return aboutDataFolder(dataDir, err)
 			} else if err := writeDiagnosis(cmd.OutOrStdout(), found, false); err != nil {
 				return driver.Local.Errorf("%w", err)
+			} else if len(found.Damage) > 0 && found.InGroup {
+				return damaged.Errorf("%s is damaged\nStart the node as usual, and its group rebuilds it\nOnly if no other node has the data: %s", dataDir, repairCommand(dataDir))
 			} else if len(found.Damage) > 0 {
 				return damaged.Errorf("%s is damaged\nSalvage it with: %s", dataDir, repairCommand(dataDir))
 			}
@@ -71,8 +71,9 @@ Exit codes: 1 nothing was salvaged, 2 usage.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			stop := terminal.ShowProgress(cmd.ErrOrStderr(), func() string { return "repairing" })
 			found, err := repair(dataDir, args[0])
-			if err != nil {
+			if stop(); err != nil {
 				return aboutDataFolder(dataDir, err)
 			} else if err := writeDiagnosis(cmd.OutOrStdout(), found, true); err != nil {
 				return driver.Local.Errorf("%w", err)

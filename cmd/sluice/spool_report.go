@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sluice/cmd/sluice/internal/pubsub"
+	"sluice/cmd/sluice/internal/terminal"
 	"sluice/core"
 	"sluice/spool"
 	"sluice/spool/state"
@@ -44,8 +45,8 @@ func writeDiagnosis(to io.Writer, d *spool.Diagnosis, repaired bool) error {
 	if repaired {
 		keeps = "The new folder has"
 	}
-	fmt.Fprintf(out, "%s %s, %s, %s and %s.\n", keeps, counted(d.VPNs, "message VPN"), counted(d.Endpoints, "endpoint"),
-		counted(d.Messages, "waiting message"), counted(d.Retained, "retained message"))
+	fmt.Fprintf(out, "%s %s, %s, %s and %s.\n", keeps, terminal.Count(d.VPNs, "message VPN"), terminal.Count(d.Endpoints, "endpoint"),
+		terminal.Count(d.Messages, "waiting message"), terminal.Count(d.Retained, "retained message"))
 	return out.Flush()
 }
 
@@ -58,16 +59,16 @@ func losses(d *spool.Diagnosis) (lines []string) {
 		add("unknown records, written %s", period(gap))
 	}
 	for _, loss := range d.Lost {
-		add("%s: %s, msgId %s", holder(loss.Holder), counted(len(loss.Positions), "message"), runs(loss.Positions))
+		add("%s: %s, msgId %s", holder(loss.Holder), terminal.Count(len(loss.Positions), "message"), runs(loss.Positions))
 	}
 	for _, topic := range d.LostRetained {
 		add("VPN %q: the retained message of topic %q", topic.VPN, topic.Name)
 	}
 	for _, unlisted := range d.Unlisted {
 		if unlisted.Name == "" {
-			add("VPN %q: the checkpoint's list of %s; the intact ones are in a salvaged queue", unlisted.VPN, counted(unlisted.Messages, "retained message"))
+			add("VPN %q: the checkpoint's list of %s; the intact ones are in a salvaged queue", unlisted.VPN, terminal.Count(unlisted.Messages, "retained message"))
 		} else {
-			add("%s: the checkpoint's list of %s; the intact ones are back in it, or in a salvaged queue", holder(unlisted.Holder), counted(unlisted.Messages, "message"))
+			add("%s: the checkpoint's list of %s; the intact ones are back in it, or in a salvaged queue", holder(unlisted.Holder), terminal.Count(unlisted.Messages, "message"))
 		}
 	}
 	for _, session := range slices.SortedFunc(maps.Keys(d.Sessions), func(a, b state.Holder) int {
@@ -86,15 +87,15 @@ func notes(d *spool.Diagnosis) (lines []string) {
 		lines = append(lines, fmt.Sprintf("the last write before a crash is incomplete, and is left out: file %s, offset %d", d.Torn.File, d.Torn.Offset))
 	}
 	for _, strays := range d.Strays {
-		lines = append(lines, fmt.Sprintf("%s, which is closed to clients, takes %s that had no known endpoint", holder(strays.Holder), counted(strays.Messages, "message")))
+		lines = append(lines, fmt.Sprintf("%s, which is closed to clients, takes %s that had no known endpoint", holder(strays.Holder), terminal.Count(strays.Messages, "message")))
 	}
 	if d.InDoubt {
 		lines = append(lines,
 			"messages that had been consumed or refused may be back, and all are marked as redelivered",
 			"changes to the configuration may be among what is lost, so review passwords and permissions")
 	}
-	if d.InGroup && len(d.Damage) > 0 {
-		lines = append(lines, "this is a group member's folder, which its group rebuilds when it is started; a repair gives a single broker's")
+	if d.InGroup {
+		lines = append(lines, "this is a group member's folder; a repair gives a single broker's, with this node's log as far as it goes")
 	}
 	return lines
 }
@@ -109,13 +110,6 @@ func holder(h state.Holder) string {
 		return fmt.Sprintf("%s %q", holderNouns[h.Kind], h.Name)
 	}
 	return fmt.Sprintf("VPN %q, %s %q", h.VPN, holderNouns[h.Kind], h.Name)
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 // runs writes ascending positions as in "1, 4-9".

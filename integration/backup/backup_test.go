@@ -131,12 +131,14 @@ func TestPipesAndRefusals(t *testing.T) {
 		{backup, b.DataDir, "in use by another broker", 1},
 		{backup[:len(backup)/2], folder, "cut short", 1},
 		{bytes.Replace(backup, []byte("    "), []byte("  ! "), 1), folder, "checksum", 1},
-		{bytes.Repeat([]byte("no backup "), 100), folder, "reading the backup", 1},
-		{backup, folder, "waiting messages: 1", 0},
+		{bytes.Repeat([]byte("no backup "), 100), folder, "If it is compressed", 1},
+		{backup, folder, "1 endpoint and 1 waiting message", 0},
 		{backup, folder, "already holds", 1},
 	} {
 		if _, said, code := run(t, step.input, "restore", "-", "--data", step.into); code != step.code || !strings.Contains(said, step.want) {
 			t.Errorf("got %d and %q, want %d and %q", code, said, step.code, step.want)
+		} else if _, err := os.Stat(folder); err == nil && code != 0 && step.want != "already holds" {
+			t.Errorf("after %q, the folder is left behind", said)
 		}
 	}
 

@@ -139,6 +139,10 @@ func TestDeadMessagesAreFoundAndRedriven(t *testing.T) {
 	b.must(t, "pub -q dead", "not dead")
 	contains(t, b.must(t, "queue browse dead"), "DEAD FOR DEAD IN PAYLOAD", "expired a to a\n", "expired b to b\n", "- - not dead\n")
 	contains(t, b.must(t, "discards"), "expired moved-to-dmq #P2P/QUE/b")
+	contains(t, b.must(t, "discards #P2P/*/b --where b --publisher #smf*"), "expired moved-to-dmq #P2P/QUE/b")
+	for _, others := range []string{"other/*", "--where other", "--publisher other"} {
+		equal(t, "discards "+others, len(decode[[]harness.JSON](t, b.must(t, "discards --json "+others))), 0)
+	}
 	equal(t, "discards", len(decode[[]harness.JSON](t, b.must(t, "discards -n 1 --json"))), 1)
 
 	b.must(t, "queue update a --set respectTtlEnabled=false")
@@ -265,6 +269,19 @@ func TestClientsAreShownAndDisconnected(t *testing.T) {
 	b.must(t, "client disconnect", name)
 	sub.ends(4, "disconnected by an operator")
 	b.try(t, "client disconnect nobody").ends(6)
+}
+
+func TestASessionsWaitingMessagesAreBrowsedAndGuarded(t *testing.T) {
+	b := start(t)
+	b.apply(t, "", "msgVpns: {default: {mqttSessions: {'pump,primary': {subscriptions: [a/+]}}}}").ends(0)
+	b.must(t, "pub a/1 first second")
+	contains(t, b.must(t, "session list"), "pump,primary away - 1 2")
+	contains(t, b.must(t, "session show pump,primary"), "SUBSCRIPTION QOS\na/+ 1")
+	contains(t, b.must(t, "session browse pump,primary"), "first", "second")
+	equal(t, "the payload", b.must(t, "session browse pump,primary --id 2 --raw"), "second")
+	b.try(t, "session delete pump,primary").ends(2, "and its 2 messages")
+	b.must(t, "session delete pump,primary --yes")
+	b.try(t, "session browse pump,primary").ends(6)
 }
 
 func TestUsersTextDrivesNeitherTerminalNorShell(t *testing.T) {

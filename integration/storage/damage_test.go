@@ -120,6 +120,26 @@ func TestATornOrZeroedTailIsTrimmedAndTheBrokerStarts(t *testing.T) {
 	}
 }
 
+func TestAMembersFolderIsLeftToItsGroupOrRepairedIntoASingleBrokers(t *testing.T) {
+	t.Parallel()
+	b := withOrders(t)
+	b.Stop()
+	alone := b.Args
+	b.Args = append(b.Args, "--ha-peers", "127.0.0.1", "--ha-port", fmt.Sprint(harness.FreePort(t)))
+	b.Env = append(b.Env, "SLUICE_CLUSTER_SECRET=sixteen characters")
+	b.Start()
+	publish := fromREST(t, b)
+	harness.Check(t, publish("orders", order(6)))
+	harness.Check(t, publish("orders", order(7)))
+	b.Kill()
+	b.Args = alone
+
+	spoil(t, b.DataDir, order(6), flipBit)
+	run(t, check(b.DataDir), 6, "its group rebuilds it")
+	startRepaired(t, b, "a group member's folder", "1 message, msgId 6")
+	drain(t, b, "orders", orders(1, 2, 3, 4, 5, 7)...)
+}
+
 func TestAFlippedBitInTheLogIsRefusedAndRepairedAtTheCostOfOneMessage(t *testing.T) {
 	t.Parallel()
 	b := withOrders(t)

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-const lockFile = "lock"
+// LockFile is the one that Lock makes, and leaves.
+const LockFile = "lock"
 
 // dir is a real folder. What differs between systems is in the other dir_ files.
 type dir string
@@ -52,7 +53,7 @@ func (d dir) path(name string) string { return filepath.Join(string(d), name) }
 func (d dir) Lock() (io.Closer, error) { return d.lock(os.O_RDWR|os.O_CREATE, true) }
 
 func (d dir) lock(flags int, exclusive bool) (io.Closer, error) {
-	f, err := d.openFile(lockFile, flags)
+	f, err := d.openFile(LockFile, flags)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func MakePrivate(path string, ours func(name string) bool) error {
 	for _, e := range entries {
 		switch name := e.Name(); {
 		case name == "lost+found": // the folder is the root of a volume
-		case name != lockFile && name != ReserveFile && !ours(name):
+		case name != LockFile && name != ReserveFile && !ours(name):
 			shared = true
 		case e.Type().IsRegular(): // a link's target is somebody else's
 			err = errors.Join(err, restrict(filepath.Join(path, name)))

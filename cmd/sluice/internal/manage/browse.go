@@ -12,6 +12,7 @@ import (
 
 	"sluice/cmd/sluice/internal/driver"
 	"sluice/cmd/sluice/internal/semp"
+	"sluice/cmd/sluice/internal/terminal"
 	"sluice/core/declare"
 )
 
@@ -102,7 +103,7 @@ func (s *session) showMessage(at declare.Path, id uint64, raw bool) error {
 		payload = string(decoded)
 	}
 	switch {
-	case raw && isTerminal(s.out.to):
+	case raw && terminal.Is(s.out.to):
 		s.out.line("%s", readable(payload))
 	case raw:
 		s.out.write(payload)

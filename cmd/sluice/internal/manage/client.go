@@ -33,7 +33,7 @@ var clients = &resource{
 
 func (p Program) clientCommand() *cobra.Command {
 	disconnect := &cobra.Command{Use: "disconnect NAME", Aliases: []string{"kick"}, Short: "Disconnect a client, which may connect again"}
-	return group("client", "See and disconnect connected clients", []string{"clients"},
+	return Group("client", "See and disconnect connected clients", []string{"clients"},
 		p.listCommand(clients), p.showCommand(clients),
 		p.about(clients, disconnect, func(s *session, at declare.Path, _ []string) error {
 			_, err := semp.Send[record](s.ctx, s.client, http.MethodPut, route("action", at, "disconnect"), nil)

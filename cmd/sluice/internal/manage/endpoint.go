@@ -64,7 +64,7 @@ func endpointState(r record) string {
 
 func (p Program) endpointCommand(r *resource) *cobra.Command {
 	name := strings.ReplaceAll(r.kind.Noun, " ", "-")
-	return group(name, "Make, inspect, browse, purge and redrive "+r.kind.Noun+"s", []string{name + "s"},
+	return Group(name, "Make, inspect, browse, purge and redrive "+r.kind.Noun+"s", []string{name + "s"},
 		p.listCommand(r), p.showCommand(r), p.endpointSettingsCommand(r, true), p.endpointSettingsCommand(r, false), p.deleteCommand(r, nil),
 		p.switchCommand(r, "pause", "Stop delivering from a "+r.kind.Noun+", which still takes messages", config.QueueEgress, false),
 		p.switchCommand(r, "resume", "Let consumers bind again", config.QueueEgress, true),

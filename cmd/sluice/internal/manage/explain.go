@@ -102,18 +102,25 @@ func (o *output) explanation(e record, asked string) {
 
 func (p Program) discardsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "discards", Short: "List the messages that were lost lately, and why",
+		Use: "discards [PATTERN]", Short: "List the messages that were lost lately, and why",
 		Long: `List the messages that were lately refused, dropped or moved to a dead message
 queue, newest first. A row stands for all that met the same end within a second,
-and has the topic and publisher of the first.`,
+and has the topic and publisher of the first. PATTERN picks topics. In it and in
+the flags, * is any text.`,
+		Example: `  sluice discards 'orders/*'
+  sluice discards --publisher '*till-7'`,
 	}
 	limit := cmd.Flags().UintP("count", "n", 50, "most rows to show; 0 is all that the broker remembers")
-	return p.command(cmd, inVPN, func(s *session, _ []string) error {
-		all := []record{}
+	publisher := cmd.Flags().String("publisher", "*", "only those published by clients whose names fit this `pattern`")
+	where := cmd.Flags().String("where", "*", "only those lost by endpoints or subscribers whose names fit this `pattern`")
+	return p.command(cmd, inVPN, func(s *session, args []string) error {
+		all, topics, publishers, places := []record{}, wildcard(append(args, "*")[0]), wildcard(*publisher), wildcard(*where)
 		// One page, since the ranks move with each new discard.
 		err := s.each(route("monitor", s.vpnPath(), "recentDiscards"), url.Values{"count": {"1000"}}, func(r record) bool {
-			all = append(all, r)
-			return uint(len(all)) != *limit
+			if topics.MatchString(r.text("topic")) && publishers.MatchString(r.text("publisherName")) && places.MatchString(r.text("where")) {
+				all = append(all, r)
+			}
+			return *limit == 0 || uint(len(all)) < *limit
 		})
 		if err == nil {
 			s.answer(all, func() {

@@ -7,10 +7,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -37,7 +35,7 @@ type Program struct {
 func (p Program) Commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.vpnCommand(), p.endpointCommand(queues), p.endpointCommand(topicEndpoints), p.subscriptionCommand(), p.userCommand(), p.clientCommand(),
-		p.webhookCommand(), p.managerCommand(), p.explainCommand(), p.discardsCommand(), p.applyCommand(), p.exportCommand(),
+		p.mqttSessionCommand(), p.webhookCommand(), p.managerCommand(), p.explainCommand(), p.discardsCommand(), p.applyCommand(), p.exportCommand(),
 	}
 }
 
@@ -110,8 +108,8 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// group is a command that only has others.
-func group(name, short string, aliases []string, commands ...*cobra.Command) *cobra.Command {
+// Group is a command that only has others.
+func Group(name, short string, aliases []string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Aliases: aliases, SuggestionsMinimumDistance: 2}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -137,9 +135,4 @@ func (s *session) vpnPath() declare.Path {
 		return nil
 	}
 	return declare.Path(config.At(config.VPN, s.vpn))
-}
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && isatty.IsTerminal(file.Fd())
 }

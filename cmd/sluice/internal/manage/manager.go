@@ -40,7 +40,7 @@ func (p Program) managerCommand() *cobra.Command {
 	password, declared := newPasswordFlags(create), created.creation()
 	errNoLevel := driver.Usage.Errorf("say what it may do, with --level or --grant")
 
-	return group("manager", "Manage the users who manage the broker", []string{"managers"},
+	return Group("manager", "Manage the users who manage the broker", []string{"managers"},
 		p.listCommand(managers), p.showCommand(managers), p.passwordCommand(managers), p.deleteCommand(managers, nil),
 		p.about(managers, create, func(s *session, at declare.Path, _ []string) error {
 			if len(created.values())+len(grantsAtFirst(at)) == 0 {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/width"
 
 	"sluice/cmd/sluice/internal/pubsub"
+	"sluice/cmd/sluice/internal/terminal"
 )
 
 // output is standard output. It keeps the first error, which fails the command.
@@ -185,9 +186,7 @@ func size(bytes int64) string {
 	return fmt.Sprintf("%.1f %ciB", value, units[0])
 }
 
-func count[N int | int64](n N, noun string) string {
-	return fmt.Sprintf("%d %s%s", n, noun, choose(n == 1, "", "s"))
-}
+func count[N int | int64](n N, noun string) string { return terminal.Count(n, noun) }
 
 // shorten cuts text to that many characters.
 func shorten(text string, limit int) string {

@@ -72,10 +72,15 @@ func (p Program) listCommand(r *resource) *cobra.Command {
 	})
 }
 
+// wildcard matches whole texts by a pattern in which * is any text.
+func wildcard(pattern string) *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\ufffd")), `\*`, ".*") + "$")
+}
+
 func (r *resource) matching(s *session, pattern string, expand bool) ([]record, error) {
 	var seen atomic.Int64
 	defer s.showProgress(func() string { return "read " + count(seen.Load(), r.kind.Noun) })()
-	wanted := regexp.MustCompile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\ufffd")), `\*`, ".*") + "$")
+	wanted := wildcard(pattern)
 	all := []record{}
 	err := s.each(route("monitor", r.parent(s), r.kind.Collection), url.Values{}, func(each record) bool {
 		if seen.Add(1); wanted.MatchString(each.text(r.kind.NameAttribute)) {
@@ -141,7 +146,7 @@ func (p Program) switchCommand(r *resource, verb, short string, setting config.S
 func (p Program) deleteCommand(r *resource, after func(s *session, deleted record) error) *cobra.Command {
 	cmd := &cobra.Command{Use: "delete NAME", Aliases: []string{"rm"}, Short: "Delete a " + r.kind.Noun}
 	yes := new(bool)
-	if (declare.Path{{Kind: r.kind}}).IsEndpoint() {
+	if (declare.Path{{Kind: r.kind}}).IsEndpoint() || r.kind == config.MQTTSession {
 		yes = yesFlag(cmd)
 	}
 	return p.about(r, cmd, func(s *session, at declare.Path, _ []string) error {

@@ -36,7 +36,7 @@ func (s *session) warnOfMQTTSyntax(filter string) {
 func (p Program) subscriptionCommand() *cobra.Command {
 	add := &cobra.Command{Use: "add QUEUE FILTER...", Short: "Subscribe a queue to topics", Example: "  sluice subscription add orders 'orders/>' '!orders/test/>'"}
 	remove := &cobra.Command{Use: "remove QUEUE FILTER...", Aliases: []string{"rm", "delete"}, Short: "Take subscriptions from a queue"}
-	return group("subscription", "List, add and remove queues' subscriptions", []string{"subscriptions"},
+	return Group("subscription", "List, add and remove queues' subscriptions", []string{"subscriptions"},
 		p.command(&cobra.Command{
 			Use: "list [QUEUE]", Aliases: []string{"ls"}, Short: "List those of one queue, or of all", ValidArgsFunction: p.completeFirst(queues.names),
 		}, inVPN, listSubscriptions),

@@ -6,45 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/internal/driver"
 	"sluice/cmd/sluice/internal/pubsub"
+	"sluice/cmd/sluice/internal/terminal"
 )
 
-// How often progress is shown: on a terminal in one line that changes, and elsewhere in a line each.
-const (
-	terminalProgress = 250 * time.Millisecond
-	loggedProgress   = 2 * time.Second
-)
-
-// showProgress reports on standard error until stop is called, so quick work shows none.
-// describe is called from another goroutine.
 func (s *session) showProgress(describe func() string) (stop func()) {
-	interval, layout, wipe := loggedProgress, "sluice: %s (%v)\n", ""
-	if isTerminal(s.notices) {
-		interval, layout, wipe = terminalProgress, "\r%s (%v)\x1b[K", "\r\x1b[K"
-	}
-	ticker, started, done, stopped := time.NewTicker(interval), time.Now(), make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer ticker.Stop()
-		for last := ""; ; last = wipe {
-			select {
-			case <-ticker.C:
-				fmt.Fprintf(s.notices, layout, pubsub.Harmless(describe()), time.Since(started).Round(time.Second))
-			case <-done:
-				fmt.Fprint(s.notices, last)
-				return
-			}
-		}
-	}()
-	return func() {
-		close(done)
-		<-stopped
-	}
+	return terminal.ShowProgress(s.notices, func() string { return pubsub.Harmless(describe()) })
 }
 
 func yesFlag(cmd *cobra.Command) *bool {
@@ -55,7 +26,7 @@ func yesFlag(cmd *cobra.Command) *bool {
 func (s *session) confirm(yes bool, loss string) error {
 	if yes {
 		return nil
-	} else if !isTerminal(s.in) || !isTerminal(s.notices) {
+	} else if !terminal.Is(s.in) || !terminal.Is(s.notices) {
 		return driver.Usage.Errorf("this would delete %s; add --yes to go ahead", loss)
 	}
 	fmt.Fprintf(s.notices, "Delete %s? [y/N] ", pubsub.Harmless(loss))

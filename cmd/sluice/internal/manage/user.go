@@ -49,7 +49,7 @@ func rightsColumn(title string, rule config.ACLRule) column {
 }
 
 func (p Program) userCommand() *cobra.Command {
-	return group("user", "Manage the usernames with which clients log in", []string{"users"},
+	return Group("user", "Manage the usernames with which clients log in", []string{"users"},
 		p.listCommand(users), p.showCommand(users), p.createUserCommand(), p.updateCommand(users, p.addProfileFlags), p.passwordCommand(users),
 		p.switchCommand(users, "enable", "Let a username log in", config.UsernameEnabled, true),
 		p.switchCommand(users, "disable", "Keep a username out, and disconnect its clients", config.UsernameEnabled, false),

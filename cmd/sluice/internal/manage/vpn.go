@@ -45,7 +45,7 @@ func openPorts(vpn record) string {
 }
 
 func (p Program) vpnCommand() *cobra.Command {
-	return group("vpn", "Manage message VPNs, the broker's tenants", []string{"vpns", "tenant"},
+	return Group("vpn", "Manage message VPNs, the broker's tenants", []string{"vpns", "tenant"},
 		p.listCommand(vpns), p.showCommand(vpns), p.createVPNCommand(), p.updateCommand(vpns, addVPNFlags), p.deleteVPNCommand(),
 		p.switchCommand(vpns, "enable", "Let clients into a message VPN", config.VPNEnabled, true),
 		p.switchCommand(vpns, "disable", "Close a message VPN's ports, and disconnect its clients", config.VPNEnabled, false))

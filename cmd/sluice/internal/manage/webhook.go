@@ -75,7 +75,7 @@ func serverOf(consumer record) string {
 }
 
 func (p Program) webhookCommand() *cobra.Command {
-	return group("webhook", "Post queues' messages to HTTP servers", []string{"webhooks"},
+	return Group("webhook", "Post queues' messages to HTTP servers", []string{"webhooks"},
 		p.listCommand(webhooks), p.showCommand(webhooks), p.createWebhookCommand(), p.updateWebhookCommand(),
 		p.switchCommand(webhooks, "enable", "Let a webhook post", config.DeliveryPointEnabled, true),
 		p.switchCommand(webhooks, "disable", "Stop a webhook; its messages wait in their queues", config.DeliveryPointEnabled, false),
