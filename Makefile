@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk
+.PHONY: build run test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk install dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -12,6 +12,17 @@ build:
 # Pass flags as in: make run ARGS="--mqtt-port 1884"
 run: build
 	exec bin/sluice serve $(ARGS)
+
+PREFIX ?= $(HOME)/.local
+install: build
+	install -d "$(PREFIX)/bin"
+	install bin/sluice "$(PREFIX)/bin"
+
+# An archive for each platform, and their checksums. See docs/deploy.md.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	deploy/dist.sh "$(VERSION)" $(PLATFORMS)
 
 # Never from Go's test cache, which cannot see that the binary under test has changed.
 test:

@@ -39,7 +39,7 @@ reach the broker have them.`,
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newServeCommand(), newDemoCommand(), newPubCommand(), newSubCommand(), newRequestCommand(), newBenchCommand(), newJNDICommand(), newSpoolCommand())
-	root.AddCommand(newBackupCommand(), newRestoreCommand())
+	root.AddCommand(newBackupCommand(), newRestoreCommand(), newVersionCommand())
 	addManagingCommands(root)
 	return root
 }

@@ -103,7 +103,7 @@ func serve(ctx context.Context, opts sluice.Options) error {
 	if err != nil {
 		return withPortAdvice(err)
 	}
-	opts.Log.Info().Str("data", opts.DataDir).Stringer("took", time.Since(started).Round(time.Millisecond)).Msg("Sluice is ready")
+	opts.Log.Info().Str("version", version()).Str("data", opts.DataDir).Stringer("took", time.Since(started).Round(time.Millisecond)).Msg("Sluice is ready")
 
 	select {
 	case <-ctx.Done():
