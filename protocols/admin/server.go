@@ -81,6 +81,7 @@ func (s *Server) routes() http.Handler {
 		for _, path := range []string{"/readyz", "/health-check/guaranteed-active", "/health-check/direct-active"} {
 			mux.MethodFunc(method, path, s.ready)
 		}
+		mux.MethodFunc(method, "/health-check/in-sync", s.inSync)
 		mux.MethodFunc(method, "/metrics", s.serveMetrics)
 	}
 	for _, api := range []api{configAPI, monitorAPI, actionAPI} {
@@ -114,6 +115,16 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	} else {
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
 	}
+}
+
+// inSync is ready, except that a standby that keeps up passes too.
+func (s *Server) inSync(w http.ResponseWriter, r *http.Request) {
+	if node := s.node.Load(); node == nil || !node.Status().InSync() {
+		s.ready(w, r)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	fmt.Fprintln(w, "in sync")
 }
 
 // operation answers an exchange, which it authorizes.
