@@ -105,7 +105,9 @@ func (o *output) summary(result admin.ApplyResult, dryRun bool) {
 			counts[declare.Created], counts[declare.Updated], counts[declare.Deleted])
 	}
 	if n := len(result.Unlisted); n > 0 {
-		o.line("Kept, though not in the file: %s%s. --prune deletes such objects.", result.Unlisted[0], choose(n > 1, fmt.Sprintf(", and %d more", n-1), ""))
+		// A whole path would read as a list, with the VPN among what --prune deletes.
+		parent, object := result.Unlisted[0][:len(result.Unlisted[0])-1], result.Unlisted[0][len(result.Unlisted[0])-1:]
+		o.line("Kept, though not in the file: %s in %s%s. --prune deletes such objects.", object, parent, choose(n > 1, fmt.Sprintf(", and %d more", n-1), ""))
 	}
 }
 
