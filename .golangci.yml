@@ -7,6 +7,8 @@ run:
     - limits
     - promtool
     - fulldisk
+    - manual
+    - deploy
 linters:
   default: standard
   enable:

@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk install dist
+.PHONY: build run test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk install dist manual deploy
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -29,7 +29,7 @@ test:
 	go test $(RACE) -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
-	go vet -tags profile,browser,interop,torture,limits,promtool,fulldisk ./...
+	go vet -tags profile,browser,interop,torture,limits,promtool,fulldisk,manual,deploy ./...
 	GOOS=windows go vet ./spool/...
 	GOOS=darwin go vet ./spool/...
 	$(GOLANGCI_LINT) run
@@ -57,6 +57,14 @@ limits:
 # The binary on a small disk that fills up. Needs Linux, with user namespaces.
 fulldisk:
 	unshare --map-root-user --mount go test -count=1 -tags fulldisk -run FullDisk ./integration/storage
+
+# The README's and the tutorial's commands, in a network of their own. The build fetches the modules first.
+manual: build
+	unshare --map-root-user --net go test -count=1 -timeout 30m -tags manual ./integration/manual
+
+# The files in deploy, under their own tools from PATH or bin. See docs/deploy.md.
+deploy: build
+	PATH="$(CURDIR)/bin/deploy-tools/bin:$$PATH:$(CURDIR)/bin" unshare --map-root-user --net go test -count=1 -tags deploy ./integration/deploy
 
 # The web console in headless Chromium, which is on PATH or in CHROMIUM.
 console:
