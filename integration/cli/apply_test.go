@@ -92,7 +92,7 @@ func TestApplyDeletesOnlyWhenAsked(t *testing.T) {
 	b.must(t, "pub -q full x")
 	b.must(t, "pub a/1 x y")
 	const file = "msgVpns: {default: {queues: [kept]}}"
-	contains(t, b.apply(t, "", file).ends(0), `Kept, though not in the file: message VPN "default", queue "full", and 1 more.`)
+	contains(t, b.apply(t, "", file).ends(0), `Kept, though not in the file: queue "full" in message VPN "default", and 1 more.`)
 	b.apply(t, "--prune", "msgVpns: {default: {queues: [kept, full]}}").ends(4, `MQTT session "device", which is not empty`)
 	contains(t, b.apply(t, "--prune --dry-run", file).ends(0), "- queue full, with 1 message\n", "- MQTT session device, with 2 messages\n")
 	b.apply(t, "--prune", file).ends(4, `queue "full", which is not empty`, "--yes")
