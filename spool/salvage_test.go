@@ -274,13 +274,16 @@ func TestRepairAfterDamageAnywhereKeepsEveryIntactMessage(t *testing.T) {
 	const lastWriteBytes = 70
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		content := files[name]
+		if strings.HasSuffix(name, ".log") { // damage to the zeros that are written ahead is none
+			content = strings.TrimRight(content, "\x00")
+		}
 		for round := range *salvageRounds {
 			disk, what := clone(h.disk), harm{name, rng.IntN(len(content)), 1}
 			switch round % 4 {
 			case 0: // among the headers and tables
 				what.offset %= min(len(content), 200)
 			case 1: // or at the end, where a checkpoint has its lists
-				what.offset = len(content) - 1 - what.offset%min(len(content), 1000)
+				what.offset = len(content) - 1 - what.offset%min(len(content), 10*round)
 			}
 			if what.offset >= 8 && what.offset < 12 { // the format version
 				continue

@@ -90,6 +90,8 @@ type Log struct {
 	active *segment
 	next   uint64
 	buf    []byte
+	// filled is the size of the active segment's file.
+	filled int64
 }
 
 // End returns the address at which the next frame will start. Only the
@@ -109,6 +111,11 @@ func (l *Log) Append(frames []Frame) error {
 		l.buf = appendFrame(l.buf, &frames[i], l.active.salt, start+uint64(len(l.buf)), start)
 	}
 	offset, _ := l.active.locate(Span{Address: start})
+	written := len(l.buf)
+	if ahead := min(aheadBytes, l.segmentBytes/16); offset+int64(written) > l.filled && int64(written) < ahead/4 {
+		l.buf = append(l.buf, make([]byte, ahead)...)
+	}
+	l.filled = max(l.filled, offset+int64(len(l.buf)))
 	_, err := l.active.file.WriteAt(l.buf, offset)
 	if err == nil {
 		err = l.active.file.Sync()
@@ -116,14 +123,19 @@ func (l *Log) Append(frames []Frame) error {
 	if err != nil {
 		return fmt.Errorf("appending to %s at offset %d: %w", l.active.name, offset, err)
 	}
-	l.next += uint64(len(l.buf))
+	l.next += uint64(written)
 	if cap(l.buf) > keptBufferBytes {
 		l.buf = nil
 	}
 	return nil
 }
 
-const keptBufferBytes = 8 << 20
+const (
+	keptBufferBytes = 8 << 20
+	// aheadBytes of zeros follow a small write that grows the file. The next ones then
+	// overwrite, and their syncs need not record a new size.
+	aheadBytes = 256 << 10
+)
 
 // roll starts a new segment at the end of the log.
 func (l *Log) roll() error {
@@ -146,7 +158,11 @@ func (l *Log) roll() error {
 	}
 	w := diskfile.NewWriter(s.file, logKind)
 	w.Numbers(s.base, uint64(s.salt))
-	if err := w.Install(l.fs, temp, s.name); err != nil {
+	err := w.Install(l.fs, temp, s.name)
+	if err == nil {
+		l.filled, err = s.file.Size()
+	}
+	if err != nil {
 		_ = s.file.Close()
 		return err
 	}
