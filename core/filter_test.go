@@ -162,7 +162,7 @@ func TestTrieAndTreeAgreeWithPlainMatching(t *testing.T) {
 	for topic := range topics {
 		tree.Delete(topic)
 	}
-	if len(trie.root.children)+len(trie.root.prefixLengths)+trie.root.tails+len(tree.children) != 0 {
+	if trie.root.literals != nil || trie.root.wild != nil || len(tree.children) != 0 {
 		t.Errorf("nodes are left over: %+v, %+v", trie.root, tree)
 	}
 }

@@ -13,15 +13,19 @@ type Trie[V comparable] struct {
 }
 
 type trieNode[V comparable] struct {
-	children map[level]*trieNode[V]
-	// prefixLengths has the distinct prefix lengths of the one-level wildcards
-	// among the children, so that matching need not try each of them.
-	prefixLengths []prefixLength
-	// tails counts the multi-level wildcards among the children.
-	tails  int
+	literals map[string]*trieNode[V]
+	// wild is nil unless a wildcard is among the children.
+	wild   *wildcards[V]
 	values []V
 	// positions indexes values once there are too many to search.
 	positions map[V]int
+}
+
+type wildcards[V comparable] struct {
+	oneOrMore, zeroOrMore *trieNode[V]
+	prefixed              map[string]*trieNode[V]
+	// prefixLengths has the distinct lengths among those, so that matching need not try each.
+	prefixLengths []prefixLength
 }
 
 type prefixLength struct{ length, children int }
@@ -32,14 +36,10 @@ const searchedValues = 16
 func (t *Trie[V]) Add(f Filter, v V) {
 	n := &t.root
 	for _, l := range f.levels {
-		child := n.children[l]
+		child := n.child(l)
 		if child == nil {
-			if n.children == nil {
-				n.children = map[level]*trieNode[V]{}
-			}
 			child = &trieNode[V]{}
-			n.children[l] = child
-			n.countWildcard(l, +1)
+			n.setChild(l, child)
 		}
 		n = child
 	}
@@ -62,14 +62,13 @@ func (n *trieNode[V]) remove(levels []level, v V) {
 		n.removeValue(v)
 		return
 	}
-	child := n.children[levels[0]]
+	child := n.child(levels[0])
 	if child == nil {
 		return
 	}
 	child.remove(levels[1:], v)
-	if len(child.values) == 0 && len(child.children) == 0 {
-		delete(n.children, levels[0])
-		n.countWildcard(levels[0], -1)
+	if len(child.values) == 0 && child.literals == nil && child.wild == nil {
+		n.setChild(levels[0], nil)
 	}
 }
 
@@ -91,18 +90,56 @@ func (n *trieNode[V]) removeValue(v V) {
 	n.values = slices.Delete(n.values, last, last+1)
 }
 
-func (n *trieNode[V]) countWildcard(l level, change int) {
-	switch l.kind {
-	case literal:
-	case oneOrMore, zeroOrMore:
-		n.tails += change
-	case prefixed:
-		i := slices.IndexFunc(n.prefixLengths, func(p prefixLength) bool { return p.length == len(l.text) })
+func (n *trieNode[V]) child(l level) *trieNode[V] {
+	switch {
+	case l.kind == literal:
+		return n.literals[l.text]
+	case n.wild == nil:
+		return nil
+	case l.kind == oneOrMore:
+		return n.wild.oneOrMore
+	case l.kind == zeroOrMore:
+		return n.wild.zeroOrMore
+	}
+	return n.wild.prefixed[l.text]
+}
+
+// setChild adds one or, with nil, removes one.
+func (n *trieNode[V]) setChild(l level, child *trieNode[V]) {
+	if l.kind == literal {
+		setEntry(&n.literals, l.text, child)
+		return
+	} else if n.wild == nil {
+		n.wild = &wildcards[V]{}
+	}
+	switch w := n.wild; l.kind {
+	case oneOrMore:
+		w.oneOrMore = child
+	case zeroOrMore:
+		w.zeroOrMore = child
+	default:
+		before := len(w.prefixed)
+		setEntry(&w.prefixed, l.text, child)
+		i := slices.IndexFunc(w.prefixLengths, func(p prefixLength) bool { return p.length == len(l.text) })
 		if i < 0 {
-			n.prefixLengths = append(n.prefixLengths, prefixLength{len(l.text), change})
-		} else if n.prefixLengths[i].children += change; n.prefixLengths[i].children == 0 {
-			n.prefixLengths = slices.Delete(n.prefixLengths, i, i+1)
+			w.prefixLengths = append(w.prefixLengths, prefixLength{len(l.text), 1})
+		} else if w.prefixLengths[i].children += len(w.prefixed) - before; w.prefixLengths[i].children == 0 {
+			w.prefixLengths = slices.Delete(w.prefixLengths, i, i+1)
 		}
+	}
+	if w := n.wild; w.oneOrMore == nil && w.zeroOrMore == nil && w.prefixed == nil {
+		n.wild = nil
+	}
+}
+
+// setEntry deletes for nil, and leaves no empty map.
+func setEntry[T any](in *map[string]*T, key string, value *T) {
+	if value != nil && *in == nil {
+		*in = map[string]*T{key: value}
+	} else if value != nil {
+		(*in)[key] = value
+	} else if delete(*in, key); len(*in) == 0 {
+		*in = nil
 	}
 }
 
@@ -113,14 +150,15 @@ func (t *Trie[V]) Match(topic string, found []V) []V {
 
 func (n *trieNode[V]) match(topic string, first bool, found []V) []V {
 	name, rest, more := strings.Cut(topic, "/")
-	if n.tails > 0 && (!first || !hiddenFromWildcard(name, "")) {
-		found = n.children[level{kind: oneOrMore}].appendValues(found)
-		found = n.children[level{kind: zeroOrMore}].appendValues(found)
+	if n.wild == nil {
+		return n.literals[name].descend(rest, more, found)
+	} else if !first || !hiddenFromWildcard(name, "") {
+		found = n.wild.zeroOrMore.appendValues(n.wild.oneOrMore.appendValues(found))
 	}
-	found = n.children[level{literal, name}].descend(rest, more, found)
-	for _, p := range n.prefixLengths {
+	found = n.literals[name].descend(rest, more, found)
+	for _, p := range n.wild.prefixLengths {
 		if p.length <= len(name) && (!first || !hiddenFromWildcard(name, name[:p.length])) {
-			found = n.children[level{prefixed, name[:p.length]}].descend(rest, more, found)
+			found = n.wild.prefixed[name[:p.length]].descend(rest, more, found)
 		}
 	}
 	return found
@@ -132,8 +170,8 @@ func (n *trieNode[V]) descend(rest string, more bool, found []V) []V {
 		return found
 	case more:
 		return n.match(rest, false, found)
-	case n.tails > 0:
-		found = n.children[level{kind: zeroOrMore}].appendValues(found)
+	case n.wild != nil:
+		found = n.wild.zeroOrMore.appendValues(found)
 	}
 	return n.appendValues(found)
 }

@@ -78,13 +78,16 @@ func (m *member) receiveDirect(in *items) {
 		return
 	}
 	v, p := w.vpn, w.clients.publisher
-	dest := &route{destination: msg.Destination}
+	var dest *route
 	if len(group) == 0 {
 		dest = p.routes.find(&v.routes, msg.Destination, w.clients)
-	} else if g := v.findGroup(string(group)); g != nil {
-		v.routes.mu.RLock()
-		g.addTo(dest, clientsHere)
-		v.routes.mu.RUnlock()
+	} else {
+		dest = &route{destination: msg.Destination}
+		if g := v.findGroup(string(group)); g != nil {
+			v.routes.mu.RLock()
+			g.addTo(dest, clientsHere)
+			v.routes.mu.RUnlock()
+		}
 		if len(dest.stored) > 0 { // it has got a queue meanwhile
 			record := &state.Publish{VPN: v.id, Targets: []state.Target{dest.stored[0].target(msg)}, Message: *msg}
 			record.Message.Spooled, record.Message.Retain = v.router.Now(), false
@@ -138,7 +141,7 @@ func (w *way) take(target string, r *state.Forwarded, said *verdict) {
 	case target == forClients:
 		dest := w.clients.publisher.routes.find(&v.routes, msg.Destination, w.clients)
 		if w.clients.publisher.addTargets(msg, dest, p); msg.Retain && dest.hasDirect() {
-			said.message, said.route = msg.Clone(), dest
+			said.message, said.route = msg.Clone(), dest.keep()
 		}
 	case behind && (target == forQueues || v.findTarget(target) == nil):
 		return

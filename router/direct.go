@@ -14,10 +14,18 @@ type Sink interface {
 	Deliver(m *core.Message, retain bool, subscriptionIDs []uint32) core.Reason
 }
 
+// Sender is a Peer that can spare a lone direct message the wait for its writer.
+type Sender interface {
+	// Send writes out what its Sink has taken if that needs no waiting, and is Wake otherwise.
+	Send()
+}
+
 // outlet is a sink with the means to wake its writer.
 type outlet struct {
-	sink   Sink
-	wake   func()
+	sink Sink
+	wake func()
+	// sender, if set, may stand in for wake.
+	sender Sender
 	client *Client
 	// chosen says when it last got a deliver-to-one message.
 	chosen atomic.Uint64
@@ -127,10 +135,16 @@ func (f *fanout) lose(reason core.Reason, to *match, m *core.Message) {
 	}
 }
 
-func (f *fanout) flush() {
+func (f *fanout) flush() { f.conclude(false) }
+
+// conclude with eager is for a goroutine that holds no lock, and has nothing else to do.
+func (f *fanout) conclude(eager bool) {
 	for _, o := range f.owed {
-		o.owedBy.CompareAndSwap(f, nil)
-		o.wake()
+		if o.owedBy.CompareAndSwap(f, nil); eager && len(f.owed) == 1 && o.sender != nil {
+			o.sender.Send()
+		} else {
+			o.wake()
+		}
 	}
 	if len(f.owed) > 0 {
 		f.publisher.vpn.countSent(&f.sent)

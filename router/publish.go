@@ -61,7 +61,7 @@ func (c resultChannel) Confirm(_ uint64, result Result) { c <- result }
 // sync and wakes the subscribers.
 func (c *Client) Flush() {
 	if c.publisher != nil {
-		c.publisher.flush()
+		c.publisher.handOn(true)
 	}
 }
 
@@ -114,7 +114,7 @@ func (c *Client) publish(m *core.Message, from sender, to Confirmer, tag uint64)
 	// to keep the publisher's order. Only promotion alone holds nothing up.
 	if next.result.Err == nil && !next.result.Duplicate && dest.hasDirect() {
 		if next.ticket != (spool.Ticket{}) && (m.Mode != core.Direct || m.Retain) || p.holding() {
-			next.route, next.message = dest, m.Clone()
+			next.route, next.message = dest.keep(), m.Clone()
 		} else {
 			p.fanout.send(v, dest, m)
 		}

@@ -91,7 +91,9 @@ func (p *publisher) confirm(r state.Record, next pending) {
 	p.await(next)
 }
 
-func (p *publisher) flush() {
+func (p *publisher) flush() { p.handOn(false) }
+
+func (p *publisher) handOn(eager bool) {
 	if p.proposed {
 		p.client.vpn.router.spool.Flush()
 	}
@@ -99,7 +101,7 @@ func (p *publisher) flush() {
 		p.pump.Wake()
 	}
 	p.proposed, p.awaited = false, false
-	p.fanout.flush()
+	p.fanout.conclude(eager)
 	p.client.countReceived(&p.tally)
 }
 

@@ -1,8 +1,6 @@
 package router
 
 import (
-	"hash/maphash"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -149,7 +147,8 @@ func (m *match) include(sub *subscription) {
 	}
 }
 
-// route is where one publisher's messages to one destination go. It never changes.
+// route is where one publisher's messages to one destination go. It holds until that
+// publisher next finds one or, if it is kept or tallied, for as long as that lasts.
 type route struct {
 	destination core.Destination
 	generation  uint64
@@ -162,6 +161,14 @@ type route struct {
 	// far are the other members with direct subscribers. staysHere keeps queues from sharing with them.
 	far       []farMatch
 	staysHere bool
+
+	kept, tallied bool
+}
+
+// keep is for the publisher's goroutine.
+func (r *route) keep() *route {
+	r.kept = true
+	return r
 }
 
 type turn struct {
@@ -172,94 +179,3 @@ type turn struct {
 func (r *route) hasDirect() bool { return len(r.direct)+len(r.turns)+len(r.far) > 0 }
 
 func (r *route) unmatched() bool { return len(r.stored) == 0 && !r.hasDirect() }
-
-// routeCache is one publisher's recent routes. It is not shared, and small,
-// since topics often contain ids that never come again.
-type routeCache struct {
-	last    *route
-	slots   [32]*route
-	scratch []*subscription
-}
-
-var routeSeed = maphash.MakeSeed()
-
-func (c *routeCache) find(r *routes, to core.Destination, publisher *Client) *route {
-	generation := r.generation.Load()
-	if c.last != nil && c.last.destination == to && c.last.generation == generation {
-		return c.last
-	}
-	slot := &c.slots[maphash.String(routeSeed, to.Name)%uint64(len(c.slots))]
-	if *slot == nil || (*slot).destination != to || (*slot).generation != generation {
-		*slot = c.resolve(r, to, publisher)
-	}
-	c.last = *slot
-	return c.last
-}
-
-func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client) *route {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	found := &route{destination: to, generation: r.generation.Load()}
-	from := publisher.scope
-	if from == everywhere { // or its own member has asked
-		if found.err = publisher.MayPublishTo(to); found.err != nil {
-			return found
-		}
-	}
-	if to.Kind == core.ToQueue {
-		var q *queue
-		if q, found.err = r.findLocked(config.Queue, to.Name); q != nil {
-			found.stored = []match{{subscriber: q.subscriber, qos: core.AtLeastOnce}}
-		} else if far, ok := r.findFarQueue(to.Name); ok {
-			found.stored, found.err = []match{far}, nil
-		}
-		return found
-	}
-	if found.err = core.CheckTopic(to.Name); found.err != nil {
-		return found
-	}
-
-	c.scratch = r.trie.Match(to.Name, c.scratch[:0])
-	matches := make([]match, 0, len(c.scratch))
-	var positions map[*subscriber]int
-	if len(c.scratch) > 1 {
-		positions = make(map[*subscriber]int, len(c.scratch))
-	}
-	for _, sub := range c.scratch {
-		switch {
-		case from != everywhere && (sub.owner == nil || sub.owner.uniform != (from == queuesHere) || sub.Filter.NoExport() && !sub.exception):
-			continue
-		case sub.far != nil:
-			found.addFar(sub.far)
-			continue
-		case sub.group != nil:
-			sub.group.addTo(found, from)
-			continue
-		}
-		if sub.NoLocal && sub.owner == publisher.self { // [MQTT-3.8.3-3]
-			continue
-		}
-		if p := sub.owner.principal; p != nil && !sub.trusted && !p.mayReceive(to.Name) {
-			continue
-		}
-		at, seen := positions[sub.owner]
-		if !seen {
-			at, matches = len(matches), append(matches, match{subscriber: *sub.owner})
-			if positions != nil {
-				positions[sub.owner] = at
-			}
-		}
-		matches[at].include(sub)
-	}
-	clear(c.scratch)
-	found.direct = slices.DeleteFunc(matches, func(m match) bool {
-		if m.qos > core.AtMostOnce && !m.excepted {
-			found.stored = append(found.stored, m)
-		}
-		return m.qos > core.AtMostOnce || m.outlet == nil || m.notFrom == publisher
-	})
-	if len(r.clustered) > 0 && from == everywhere && r.vpn.router.cluster != nil {
-		r.addClusteredTopic(found)
-	}
-	return found
-}

@@ -114,10 +114,10 @@ func (t *tally) add(r *route) {
 	n := len(t.runs)
 	if n > 0 && (t.runs[n-1].route == r || n == maxRuns) {
 		t.runs[n-1].count++
-	} else if at := slices.IndexFunc(t.runs, func(each run) bool { return each.route == r }); at >= 0 {
-		t.runs[at].count++
+	} else if r.tallied {
+		t.runs[slices.IndexFunc(t.runs, func(each run) bool { return each.route == r })].count++
 	} else {
-		t.runs = append(t.runs, run{r, 1})
+		t.runs, r.tallied = append(t.runs, run{r, 1}), true
 	}
 }
 
@@ -129,6 +129,7 @@ func (c *Client) countReceived(t *tally) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	for _, each := range t.runs {
+		each.route.tallied = false
 		if total += each.count; each.route.err == nil {
 			s := all.stream(streamKey{c.protocol, each.route.destination}, now)
 			if s.add(now, each.count); now-s.reached >= 1000 {

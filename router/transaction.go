@@ -123,7 +123,7 @@ func (tx *Transaction) Commit() error {
 	tx.Fail(c.allows(config.ProfileTransactions)) // which it may have lost since Begin
 	routes := make([]*route, len(tx.sends))
 	for i := 0; i < len(tx.sends) && tx.failure == nil; i++ {
-		routes[i] = p.routes.find(&c.vpn.routes, tx.sends[i].Destination, c)
+		routes[i] = p.routes.find(&c.vpn.routes, tx.sends[i].Destination, c).keep()
 		var publish state.Publish
 		if stores, err := p.prepare(tx.sends[i], routes[i], &publish); err != nil {
 			tx.Fail(err)

@@ -38,6 +38,9 @@ type conn struct {
 // Wake implements router.Peer.
 func (c *conn) Wake() { c.wire.Wake() }
 
+// Send implements router.Sender.
+func (c *conn) Send() { c.wire.Send() }
+
 // Disconnect implements router.Peer.
 func (c *conn) Disconnect(reason error) {
 	if errors.Is(reason, core.TakenOver) {

@@ -57,6 +57,9 @@ func (c *conn) Wake() {
 	c.wire.Wake()
 }
 
+// Send implements router.Sender.
+func (c *conn) Send() { c.wire.Send() }
+
 // Disconnect implements router.Peer.
 func (c *conn) Disconnect(reason error) { c.wire.Interrupt(reason) }
 

@@ -132,7 +132,9 @@ func (c *Conn) Close(last []byte) {
 	deadline := time.Now().Add(closeTimeout)
 	_ = c.socket.SetWriteDeadline(deadline)
 	c.writer.Stop()
+	c.out.sending.Lock()
 	c.flush()
+	c.out.sending.Unlock()
 	// Closing with input unread resets the connection, which can destroy those
 	// last bytes before the peer has read them.
 	raw := c.socket

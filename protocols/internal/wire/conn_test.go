@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -192,4 +193,35 @@ func TestAPanicClosesOnlyItsOwnConnection(t *testing.T) {
 	}
 	stop()
 	<-served
+}
+
+func TestSendNeverWaitsAndKeepsTheStreamWholeWhenTheSocketIsFull(t *testing.T) {
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ln.Close()
+	peer, err := net.Dial("tcp", ln.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer peer.Close()
+	socket, err := ln.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, stream := NewConn(socket), make([]byte, 4000*3001)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(stream)
+	for part := range slices.Chunk(stream, 3001) {
+		c.Offer(len(part), len(stream), adding(string(part)))
+		c.Send()
+	}
+	got := make([]byte, len(stream))
+	if _, err := io.ReadFull(peer, got); err != nil || !bytes.Equal(got, stream) {
+		t.Errorf("the stream differs: %v", err)
+	}
+	_ = peer.Close()
+	if c.Close(nil); c.out.offered != 0 || c.out.charged != 0 || c.Unsent() != 0 {
+		t.Errorf("%d bytes offered, %d charged and %d messages unsent", c.out.offered, c.out.charged, c.Unsent())
+	}
 }

@@ -33,8 +33,13 @@ type output struct {
 	account *budget.Account
 	charged int
 
-	// Of the writer:
+	// sending is held to write, and guards the rest. taken counts what is in writing,
+	// of which Send has written the first skip bytes.
+	sending sync.Mutex
 	writing []*[]byte
+	taken   struct{ offered, replied, offers int }
+	skip    int
+	direct  *directWriter
 	vectors net.Buffers
 	broken  bool
 	unsent  int
@@ -147,7 +152,44 @@ func (c *Conn) Unsent() int { return c.out.unsent }
 // Wake has the writer call the producer and send the output. It never blocks.
 func (c *Conn) Wake() { c.writer.Wake() }
 
+// sendBytes is the most that Send writes. More is worth a writer that runs beside the caller.
+const sendBytes = 4 << 10
+
+// Send is Wake without the producer. It writes a little output to a plain socket itself,
+// which saves the time that another goroutine takes to start. It never blocks.
+func (c *Conn) Send() {
+	if !c.out.sending.TryLock() || !c.sendNow() {
+		c.Wake()
+	}
+}
+
+// sendNow releases sending, and reports whether all was written.
+func (c *Conn) sendNow() bool {
+	o := &c.out
+	defer o.sending.Unlock()
+	if o.direct == nil {
+		if o.direct = newDirectWriter(c.socket); o.direct == nil {
+			return false
+		}
+	}
+	o.mu.Lock()
+	little := !o.closed && len(o.writing) == 0 && len(o.waiting) == 1 && len(*o.waiting[0]) <= sendBytes
+	if little {
+		o.take()
+	}
+	if o.mu.Unlock(); !little {
+		return false
+	}
+	if o.skip = o.direct.write(*o.writing[0]); o.skip < len(*o.writing[0]) {
+		return false
+	}
+	o.release()
+	return true
+}
+
 func (c *Conn) write() {
+	c.out.sending.Lock() // from here on, or Send could take what shows that the producer has more
+	defer c.out.sending.Unlock()
 	c.producing.Lock()
 	produces := c.produce != nil && !c.out.broken && c.Interrupted() == nil
 	if produces {
@@ -159,20 +201,19 @@ func (c *Conn) write() {
 	}
 }
 
-// flush writes what is waiting, and reports whether there was anything.
+// flush writes what is waiting, and reports whether there was anything. It needs sending.
 func (c *Conn) flush() bool {
 	o := &c.out
 	o.mu.Lock()
-	o.waiting, o.writing = o.writing[:0], o.waiting
-	offered, replied, offers := o.offered, o.replied, o.offers
-	o.offers = 0
+	o.take()
 	o.mu.Unlock()
 
 	vectors := o.vectors[:0]
 	for _, block := range o.writing {
-		if len(*block) > 0 {
-			vectors = append(vectors, *block)
+		if len(*block) > o.skip {
+			vectors = append(vectors, (*block)[o.skip:])
 		}
+		o.skip = 0
 	}
 	o.vectors = vectors // which WriteTo consumes
 	if !o.broken {
@@ -182,10 +223,24 @@ func (c *Conn) flush() bool {
 		o.broken = err != nil
 	}
 	if o.broken {
-		o.unsent += offers
+		o.unsent += o.taken.offers
 	}
 	clear(vectors)
 	o.vectors = vectors
+	o.release()
+	return len(vectors) > 0
+}
+
+// take adds what is waiting to writing. The caller holds both locks.
+func (o *output) take() {
+	o.writing = append(o.writing, o.waiting...)
+	o.taken.offered, o.taken.replied, o.taken.offers = o.offered, o.replied, o.taken.offers+o.offers
+	clear(o.waiting)
+	o.waiting, o.offers = o.waiting[:0], 0
+}
+
+// release follows the writing of all that was taken.
+func (o *output) release() {
 	freed := 0
 	for _, block := range o.writing {
 		freed += cap(*block)
@@ -194,12 +249,12 @@ func (c *Conn) flush() bool {
 		}
 	}
 	clear(o.writing)
+	o.writing, o.skip, o.taken.offers = o.writing[:0], 0, 0
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.offered -= offered
-	o.replied -= replied
+	o.offered -= o.taken.offered
+	o.replied -= o.taken.replied
 	o.charged -= freed
 	o.account.Give(freed)
-	return len(vectors) > 0
 }

@@ -1,0 +1,118 @@
+package router
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"sluice/core"
+	"sluice/core/config"
+)
+
+// routeCache is one publisher's recent routes. It is not shared, and small,
+// since topics often contain ids that never come again. A new route takes the
+// memory of the one that it replaces, as each collection has to mark every subscription.
+type routeCache struct {
+	last    *route
+	slots   [32]*route
+	scratch []*subscription
+}
+
+var routeSeed = maphash.MakeSeed()
+
+func (c *routeCache) find(r *routes, to core.Destination, publisher *Client) *route {
+	generation := r.generation.Load()
+	if c.last != nil && c.last.destination == to && c.last.generation == generation {
+		return c.last
+	}
+	slot := &c.slots[maphash.String(routeSeed, to.Name)%uint64(len(c.slots))]
+	switch old := *slot; {
+	case old != nil && old.destination == to && old.generation == generation:
+	case old != nil && !old.kept && !old.tallied:
+		c.resolve(r, to, publisher, old)
+	default:
+		*slot = &route{}
+		c.resolve(r, to, publisher, *slot)
+	}
+	c.last = *slot
+	return c.last
+}
+
+// searchedMatches is how many are told apart without a map.
+const searchedMatches = 16
+
+func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client, found *route) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	clear(found.stored)
+	clear(found.direct)
+	*found = route{destination: to, generation: r.generation.Load(), stored: found.stored[:0], direct: found.direct[:0], far: found.far[:0]}
+	from := publisher.scope
+	if from == everywhere { // or its own member has asked
+		if found.err = publisher.MayPublishTo(to); found.err != nil {
+			return
+		}
+	}
+	if to.Kind == core.ToQueue {
+		var q *queue
+		if q, found.err = r.findLocked(config.Queue, to.Name); q != nil {
+			found.stored = append(found.stored, match{subscriber: q.subscriber, qos: core.AtLeastOnce})
+		} else if far, ok := r.findFarQueue(to.Name); ok {
+			found.stored, found.err = append(found.stored, far), nil
+		}
+		return
+	}
+	if found.err = core.CheckTopic(to.Name); found.err != nil {
+		return
+	}
+
+	c.scratch = r.trie.Match(to.Name, c.scratch[:0])
+	matches := slices.Grow(found.direct, len(c.scratch))
+	var (
+		owners    = make([]*subscriber, 0, searchedMatches)
+		positions map[*subscriber]int
+	)
+	if len(c.scratch) > searchedMatches {
+		positions = make(map[*subscriber]int, len(c.scratch))
+	}
+	for _, sub := range c.scratch {
+		switch {
+		case from != everywhere && (sub.owner == nil || sub.owner.uniform != (from == queuesHere) || sub.Filter.NoExport() && !sub.exception):
+			continue
+		case sub.far != nil:
+			found.addFar(sub.far)
+			continue
+		case sub.group != nil:
+			sub.group.addTo(found, from)
+			continue
+		}
+		if sub.NoLocal && sub.owner == publisher.self { // [MQTT-3.8.3-3]
+			continue
+		}
+		if p := sub.owner.principal; p != nil && !sub.trusted && !p.mayReceive(to.Name) {
+			continue
+		}
+		at, seen := positions[sub.owner]
+		if positions == nil {
+			at = slices.Index(owners, sub.owner)
+			seen = at >= 0
+		}
+		if !seen {
+			if at, matches = len(matches), append(matches, match{subscriber: *sub.owner}); positions != nil {
+				positions[sub.owner] = at
+			} else {
+				owners = append(owners, sub.owner)
+			}
+		}
+		matches[at].include(sub)
+	}
+	clear(c.scratch)
+	found.direct = slices.DeleteFunc(matches, func(m match) bool {
+		if m.qos > core.AtMostOnce && !m.excepted {
+			found.stored = append(found.stored, m)
+		}
+		return m.qos > core.AtMostOnce || m.outlet == nil || m.notFrom == publisher
+	})
+	if len(r.clustered) > 0 && from == everywhere && r.vpn.router.cluster != nil {
+		r.addClusteredTopic(found)
+	}
+}
