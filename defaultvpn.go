@@ -11,9 +11,12 @@ import (
 
 var defaultVPN = config.At(config.VPN, config.DefaultName)
 
+// reserver is protocols.Listeners.Reserve.
+type reserver func(*config.Service, uint16) (uint16, error)
+
 // setDefaultPorts applies the ports in the options to the VPN, and opens its ports:
 // unlike another VPN's, they must be free for the broker to start.
-func (b *Broker) setDefaultPorts(edit *config.Edit, firstBoot bool) error {
+func (b *Broker) setDefaultPorts(edit *config.Edit, firstBoot bool, reserve reserver) error {
 	vpn := edit.Root().Child(config.VPN, config.DefaultName)
 	if vpn == nil { // the operator has deleted it
 		return nil
@@ -37,7 +40,7 @@ func (b *Broker) setDefaultPorts(edit *config.Edit, firstBoot bool) error {
 			continue
 		}
 		if port != PortOff && b.opts.canServe(name) && (port == AnyPort || config.VPNEnabled.Of(vpn)) {
-			reserved, err := b.listeners.Reserve(service, uint16(port))
+			reserved, err := reserve(service, uint16(port))
 			if err != nil {
 				return &PortError{name, err}
 			}

@@ -64,8 +64,21 @@ func parseAddresses(givenOwn string, givenPeers []string, port uint16) (own stri
 	return own, peers, err
 }
 
-// joinGroup starts this node, which serves whenever it leads.
-func (b *Broker) joinGroup(storage spool.Options) error {
+// joinGroup starts this node as a standby. run returns when it is time to stop.
+func (b *Broker) joinGroup(storage spool.Options) (run func() error, _ error) {
+	if err := b.startNode(storage); err != nil {
+		return nil, err
+	} else if err := b.joinCluster(); err != nil {
+		return nil, err
+	}
+	b.onStop(b.refusing.Wait)
+	base := len(b.undo)
+	waiting, err := b.standBy()
+	return func() error { return b.takeTurns(waiting, base) }, err
+}
+
+// startNode opens the folder and the links.
+func (b *Broker) startNode(storage spool.Options) error {
 	g := b.opts.Group
 	own, peers, err := g.addresses(b.opts.Listen)
 	if err != nil {
@@ -100,12 +113,20 @@ func (b *Broker) joinGroup(storage spool.Options) error {
 	return nil
 }
 
-// takeTurns serves each time that the node leads, until the broker stops.
-func (b *Broker) takeTurns() error {
+// takeTurns serves each time that the node leads, and stands by in between, until
+// the broker stops. The first so many of its parts last throughout.
+func (b *Broker) takeTurns(waiting *standby, base int) error {
+	follow := time.NewTicker(standbyFollows)
+	defer follow.Stop()
 	for {
 		select {
+		case <-follow.C:
+			waiting.keepUp()
 		case store := <-b.node.Tenures():
-			if err := b.lead(store); err != nil {
+			err := errors.Join(b.undoTo(base), b.lead(store))
+			if err != nil || len(b.undo) > base { // it still leads, and is to stop
+				return err
+			} else if waiting, err = b.standBy(); err != nil {
 				return err
 			}
 		case <-b.stopping:

@@ -37,7 +37,7 @@ func (b *Broker) startManagement() error {
 		log = log.Str("passwordFile", passwordFile)
 	}
 	for _, service := range []Service{Management, ManagementTLS} {
-		if err := b.serveShared(service, b.management.Serve, func(string) bool { return false }, log.Logger()); err != nil {
+		if err := b.serveShared(service, b.management.Serve, noCertificates, log.Logger()); err != nil {
 			return err
 		}
 	}

@@ -19,13 +19,10 @@ import (
 )
 
 // vpnServers returns what serves each of a VPN's own ports.
-func (b *Broker) vpnServers(r *router.Router) map[*config.Service]protocols.Serve {
-	log := b.opts.Log
-	mqttServer := b.mqttServer(r)
-	amqpServer, restServer := &amqp.Server{Router: r, Log: log}, &rest.Server{Router: r, Log: log}
+func (b *Broker) vpnServers(mqttServer *mqtt.Server, amqpServer *amqp.Server, restServer *rest.Server, wantsCertificates func(vpn string) bool) map[*config.Service]protocols.Serve {
 	servers := map[*config.Service]protocols.Serve{}
 	add := func(plain, secure *config.Service, serve protocols.Serve) {
-		servers[plain], servers[secure] = b.transport.Plain(serve), b.transport.Secure(serve, r.AcceptsCertificates)
+		servers[plain], servers[secure] = b.transport.Plain(serve), b.transport.Secure(serve, wantsCertificates)
 	}
 	add(config.MQTT, config.MQTTTLS, mqttServer.Serve)
 	add(config.MQTTWebSocket, config.MQTTWebSocketTLS, mqttServer.ServeWebSocket)
@@ -39,20 +36,39 @@ func (b *Broker) mqttServer(r *router.Router) *mqtt.Server {
 	return &mqtt.Server{Router: r, Log: b.opts.Log, KeepAliveSeconds: uint16(b.opts.MQTTKeepAlive / time.Second)}
 }
 
+// listenFor has a router serve the VPNs' ports, none of which is open yet.
+func (b *Broker) listenFor(r *router.Router) {
+	log := b.opts.Log
+	b.listen(b.vpnServers(b.mqttServer(r), &amqp.Server{Router: r, Log: log}, &rest.Server{Router: r, Log: log}, r.AcceptsCertificates), log)
+}
+
+func (b *Broker) listen(servers map[*config.Service]protocols.Serve, log zerolog.Logger) *protocols.Listeners {
+	b.portsMu.Lock()
+	defer b.portsMu.Unlock()
+	b.listeners = protocols.NewListeners(b.opts.Listen, servers, log)
+	b.onStop(b.listeners.Close)
+	return b.listeners
+}
+
+func noCertificates(string) bool { return false }
+
 // sharedServer serves a port that belongs to no VPN.
 type sharedServer func(context.Context, net.Listener)
+
+var smfServers = []struct {
+	service Service
+	serve   func(*smf.Server, context.Context, net.Listener)
+}{
+	{SMF, (*smf.Server).Serve}, {SMFCompressed, (*smf.Server).ServeCompressed}, {SMFWebSocket, (*smf.Server).ServeWebSocket},
+	{SMFTLS, (*smf.Server).ServeTLS}, {SMFWebSocketTLS, (*smf.Server).ServeWebSocketTLS},
+}
 
 // serveSMF opens the SMF ports.
 func (b *Broker) serveSMF(r *router.Router) error {
 	server := &smf.Server{Router: r, Log: b.opts.Log, Compression: b.opts.opens(SMFCompressed)}
-	for _, each := range []struct {
-		service Service
-		serve   sharedServer
-	}{
-		{SMF, server.Serve}, {SMFCompressed, server.ServeCompressed}, {SMFWebSocket, server.ServeWebSocket},
-		{SMFTLS, server.ServeTLS}, {SMFWebSocketTLS, server.ServeWebSocketTLS},
-	} {
-		if err := b.serveShared(each.service, each.serve, r.AcceptsCertificates, b.opts.Log); err != nil {
+	for _, each := range smfServers {
+		serve := func(ctx context.Context, ln net.Listener) { each.serve(server, ctx, ln) }
+		if err := b.serveShared(each.service, serve, r.AcceptsCertificates, b.opts.Log); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,8 @@ type Broker struct {
 	management admin.Server
 	// node is nil for a single broker.
 	node *group.Node
+	// refusing waits for a standby's connections.
+	refusing sync.WaitGroup
 	// bus is nil for one in no cluster.
 	bus *cluster.Bus
 
@@ -122,10 +124,7 @@ func (b *Broker) start() (run func() error, _ error) {
 	}
 	storage := spool.Options{FS: vfs.WithReserve(folder), Log: b.opts.Log, Claimed: b.startManagement}
 	if b.opts.Group != nil {
-		if err := b.joinGroup(storage); err != nil {
-			return nil, err
-		}
-		return b.takeTurns, b.joinCluster()
+		return b.joinGroup(storage)
 	}
 	store, err := spool.Open(storage)
 	if err != nil {
@@ -163,10 +162,7 @@ func (b *Broker) serve(store *spool.Spool) error {
 	}
 	b.onStop(r.Close)
 
-	b.portsMu.Lock()
-	b.listeners = protocols.NewListeners(b.opts.Listen, b.vpnServers(r), log)
-	b.portsMu.Unlock()
-	b.onStop(b.listeners.Close)
+	b.listenFor(r)
 
 	var firstBoot bool
 	store.View(func(s *state.State) { firstBoot = s.Blank() })

@@ -37,7 +37,7 @@ func (b *Broker) configureAtStart(r *router.Router, firstBoot bool) error {
 		if err := b.declared.Apply(edit); err != nil {
 			return err
 		}
-		return b.setDefaultPorts(edit, firstBoot)
+		return b.setDefaultPorts(edit, firstBoot, b.listeners.Reserve)
 	})
 	if refused, ok := errors.AsType[*declare.Error](err); ok {
 		return b.declared.Refusal(refused.Index, err)

@@ -34,11 +34,22 @@ func newPasswords(r *Router) *passwords {
 
 // AuthenticateManager returns the management user with that name and password.
 func (r *Router) AuthenticateManager(name, password string) (*config.Object, error) {
-	user := r.Config().Child(config.ManagementUser, name)
+	return r.authenticateManager(r.Config(), name, password)
+}
+
+func (r *Router) authenticateManager(root *config.Object, name, password string) (*config.Object, error) {
+	user := root.Child(config.ManagementUser, name)
 	if user == nil {
 		return nil, core.BadCredentials
 	}
 	return user, r.managers.check(r, name, config.ManagerPassword.Of(user), password)
+}
+
+// NewManagerCheck returns AuthenticateManager for a group's node that has no router, as it does not lead.
+func NewManagerCheck() func(root *config.Object, name, password string) (*config.Object, error) {
+	r := &Router{hashing: make(chan struct{}, 1)}
+	r.managers = newPasswords(r)
+	return r.authenticateManager
 }
 
 // check refuses every password if none is stored.

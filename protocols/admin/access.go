@@ -10,6 +10,7 @@ import (
 
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/spool/state"
 )
 
 // manager is an authenticated management user.
@@ -22,7 +23,7 @@ type manager struct {
 
 var errUnauthenticated = unauthenticated.with("give the management username and password by HTTP Basic authentication")
 
-// authenticate knows only the built-in user until there is a broker.
+// authenticate knows only the built-in user until there is a broker, or a group's node.
 func (s *Server) authenticate(r *http.Request, b *Broker) (manager, error) {
 	name, password, given := r.BasicAuth()
 	switch {
@@ -34,20 +35,31 @@ func (s *Server) authenticate(r *http.Request, b *Broker) (manager, error) {
 		if subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
 			return manager{name: name, global: config.LevelAdmin}, nil
 		}
-	case b != nil:
-		user, err := b.Router.AuthenticateManager(name, password)
+	default:
+		user, err := s.storedManager(b, name, password)
 		if err == nil {
 			return manager{name, config.GlobalLevel(user), user}, nil
 		} else if !errors.Is(err, core.BadCredentials) {
 			return manager{}, err
 		}
-	default:
-		return manager{}, errNotReady
 	}
 	s.sampling.Do(func() { s.failures.Burst, s.failures.Period = 10, time.Minute })
 	sampled := s.Log.Sample(&s.failures)
 	sampled.Warn().Str("remote", r.RemoteAddr).Msg("a management login failed")
 	return manager{}, errUnauthenticated
+}
+
+func (s *Server) storedManager(b *Broker, name, password string) (*config.Object, error) {
+	if b != nil {
+		return b.Router.AuthenticateManager(name, password)
+	}
+	node := s.node.Load()
+	if node == nil {
+		return nil, errNotReady
+	}
+	var root *config.Object
+	node.Spool().View(func(now *state.State) { root = now.Config })
+	return s.checkManager(root, name, password)
 }
 
 // in returns the manager's level within a VPN. Whoever may change the whole broker has every right there.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sluice/core/config"
+	"sluice/router"
 	"sluice/spool"
 	"sluice/spool/group"
 )
@@ -24,7 +25,10 @@ const Single group.Role = "single"
 const digestTimeout = 30 * time.Minute
 
 // SetNode makes the server that of a group's node.
-func (s *Server) SetNode(n *group.Node) { s.node.Store(n) }
+func (s *Server) SetNode(n *group.Node) {
+	s.checkManager = router.NewManagerCheck()
+	s.node.Store(n)
+}
 
 // haRoute is a GET of the monitor API or a PUT of the action API.
 type haRoute struct {

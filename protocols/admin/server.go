@@ -56,7 +56,9 @@ type Server struct {
 
 	broker atomic.Pointer[Broker]
 	node   atomic.Pointer[group.Node]
-	gauges gauges
+	// checkManager is set before node.
+	checkManager func(root *config.Object, name, password string) (*config.Object, error)
+	gauges       gauges
 	// failures samples the log of failed logins, of which anyone can cause any number.
 	failures zerolog.BurstSampler
 	sampling sync.Once

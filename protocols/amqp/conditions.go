@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"sluice/core"
+	"sluice/protocols"
 	"sluice/protocols/amqp/frame"
 	"sluice/protocols/internal/wire"
 	"sluice/translate/amqptype"
@@ -61,6 +62,12 @@ func describe(err error) *frame.Error {
 	if e, ok := errors.AsType[*frame.Error](err); ok {
 		return e
 	}
+	if to, ok := errors.AsType[*protocols.NotLeader](err); ok && to.Host != "" { // §2.8.16
+		// The description leaves room in the smallest frame for the longest name.
+		e := frame.Errorf(frame.ConnectionRedirect, "%.150v", err)
+		e.Info = frame.Fields{"network-host": amqptype.AppendString(nil, to.Host), "port": amqptype.AppendUshort(nil, to.Port)}
+		return e
+	}
 	if reason, ok := errors.AsType[core.Reason](err); ok {
 		e := frame.Errorf(cmp.Or(conditions[reason], frame.InternalError), "%v", err)
 		if errors.Is(reason, core.NameInUse) { // by this a JMS client knows that its client id is at fault
@@ -72,6 +79,11 @@ func describe(err error) *frame.Error {
 		return frame.Errorf(frame.ResourceLimitExceeded, "%v", err)
 	}
 	return nil
+}
+
+func isNotLeader(err error) bool {
+	_, is := errors.AsType[*protocols.NotLeader](err)
+	return is
 }
 
 func rejection(err error) frame.State {

@@ -38,9 +38,9 @@ func (c *conn) login() error {
 	}
 	var refusal error
 	if header == frame.SASLHeader {
-		// SASL has no code for a full VPN, so that client hears why in a close.
+		// SASL has no code for a full VPN or a redirect, so that client hears why in a close.
 		refusal = c.authenticate()
-		if why := core.ReasonOf(refusal); why != core.OK && why != core.TooManyConnections && why != core.MemoryFull {
+		if why := core.ReasonOf(refusal); why != core.OK && why != core.TooManyConnections && why != core.MemoryFull && !isNotLeader(refusal) {
 			return refusal
 		}
 		c.reply(0, &frame.SASLOutcome{Code: frame.SASLOK})
@@ -97,7 +97,7 @@ func expect[T frame.Body](c *conn, layer frame.Type, name string) (T, error) {
 func (c *conn) authenticate() error {
 	c.stage = authenticating
 	offered := []string{mechanismPlain, mechanismAnonymous}
-	if len(c.wire.Certificates()) > 0 && c.server.Router.AcceptsCertificates(c.vpn) {
+	if len(c.wire.Certificates()) > 0 && (c.server.Standby != nil || c.server.Router.AcceptsCertificates(c.vpn)) {
 		offered = slices.Insert(offered, 0, mechanismExternal)
 	}
 	c.reply(0, &frame.SASLMechanisms{Mechanisms: offered})
@@ -133,6 +133,9 @@ func (c *conn) authenticate() error {
 }
 
 func (c *conn) connect(login router.Login) (err error) {
+	if c.server.Standby != nil {
+		return c.server.Standby(c.vpn)
+	}
 	login.VPN, login.Protocol, login.Address, login.Certificates = c.vpn, router.AMQP, c.wire.Address(), c.wire.Certificates()
 	if c.client, err = c.server.Router.Connect(login, c); err == nil {
 		c.wire.Admit(c.client)

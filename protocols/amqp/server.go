@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/core"
+	"sluice/protocols"
 	"sluice/protocols/internal/wire"
 	"sluice/router"
 )
@@ -58,7 +59,9 @@ const (
 // can be stolen from one port's connection by another's.
 type Server struct {
 	Router *router.Router
-	Log    zerolog.Logger
+	// Standby, in place of Router, has every client refused.
+	Standby protocols.Standby
+	Log     zerolog.Logger
 
 	containers containers
 }

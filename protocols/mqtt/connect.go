@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"sluice/core"
+	"sluice/protocols"
 	"sluice/protocols/mqtt/packet"
 	"sluice/router"
 	"sluice/translate/mqttprop"
@@ -25,6 +26,8 @@ func (c *conn) connect() error {
 	}
 	if err := h.CheckLength(hello.Version); err != nil { // the version was not known before
 		return err
+	} else if c.server.Standby != nil {
+		return c.server.Standby(c.vpn)
 	}
 	if err := c.identify(&hello); err != nil {
 		return err
@@ -134,7 +137,14 @@ func (c *conn) accept(hello *packet.Connect, properties []byte) {
 func (c *conn) refuse(cause error) {
 	var last []byte
 	if code, tell := codesFor(cause); tell && code.connack.Failed() {
-		last = (&packet.Connack{Code: code.connack, Reason: cause.Error()}).Append(nil, c.peer)
+		connack := packet.Connack{Code: code.connack, Reason: cause.Error()}
+		if to, ok := errors.AsType[*protocols.NotLeader](cause); ok && to.Host != "" { // §4.11
+			connack.Code = packet.UseAnotherServer
+			if reference, _ := mqttprop.AppendData(nil, mqttprop.ServerReference, to.Address()); c.fits(reference) {
+				connack.Properties = reference
+			}
+		}
+		last = connack.Append(nil, c.peer)
 	}
 	if !c.peer.Accepts(len(last)) { // [MQTT-3.1.2-24]
 		last = nil

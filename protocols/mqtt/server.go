@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/core"
+	"sluice/protocols"
 	"sluice/protocols/internal/wire"
 	"sluice/router"
 )
@@ -35,7 +36,9 @@ const (
 // Server serves MQTT clients.
 type Server struct {
 	Router *router.Router
-	Log    zerolog.Logger
+	// Standby, in place of Router, has every client refused.
+	Standby protocols.Standby
+	Log     zerolog.Logger
 	// KeepAliveSeconds, unless zero, is the longest keep-alive that an MQTT 5
 	// client may have. Older versions cannot be told, and keep their own.
 	KeepAliveSeconds uint16

@@ -15,6 +15,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/rs/zerolog"
 
+	"sluice/protocols"
 	"sluice/protocols/internal/wire"
 	"sluice/protocols/rest/internal/rawheader"
 	"sluice/router"
@@ -27,7 +28,9 @@ const stallTimeout = wire.StallTimeout
 // Server serves REST clients.
 type Server struct {
 	Router *router.Router
-	Log    zerolog.Logger
+	// Standby, in place of Router, has every client refused.
+	Standby protocols.Standby
+	Log     zerolog.Logger
 }
 
 // Serve is a protocols.Serve.
@@ -45,6 +48,9 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener, vpn string) {
 // routes has chi rather than http.ServeMux, which would redirect "a//b" and
 // "a/../b" to other topics.
 func (s *Server) routes(serving context.Context, vpn string) http.Handler {
+	if s.Standby != nil {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { redirect(w, r, s.Standby(vpn)) })
+	}
 	mux := chi.NewRouter()
 	mux.Use(nameClient)
 	mux.Post("/*", func(w http.ResponseWriter, r *http.Request) {

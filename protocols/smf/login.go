@@ -38,6 +38,8 @@ func (c *conn) login(login router.Login) error {
 		return errUnknownItem
 	case c.frame.Protocol != frame.ProtocolClientCtrl || request.Type != frame.Login:
 		return errNoLogin
+	case c.server.Standby != nil:
+		return c.server.Standby(request.VPN)
 	case request.AuthScheme != frame.AuthBasic && request.AuthScheme != frame.AuthCertificate && request.AuthScheme != frame.AuthOAuth:
 		return notImplemented("this authentication scheme")
 	case request.XA:

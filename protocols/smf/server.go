@@ -16,6 +16,7 @@ import (
 
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/protocols"
 	"sluice/protocols/internal/wire"
 	"sluice/router"
 )
@@ -30,7 +31,9 @@ const (
 // Server serves SMF clients of every VPN.
 type Server struct {
 	Router *router.Router
-	Log    zerolog.Logger
+	// Standby, in place of Router, has every client refused.
+	Standby protocols.Standby
+	Log     zerolog.Logger
 	// Compression says that there is a compressed port, for clients to be told.
 	Compression bool
 }

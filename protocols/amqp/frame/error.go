@@ -26,6 +26,7 @@ const (
 	IllegalState          Condition = "amqp:illegal-state"
 	FrameSizeTooSmall     Condition = "amqp:frame-size-too-small"
 	ConnectionForced      Condition = "amqp:connection:forced"
+	ConnectionRedirect    Condition = "amqp:connection:redirect"
 	FramingError          Condition = "amqp:connection:framing-error"
 	HandleInUse           Condition = "amqp:session:handle-in-use"
 	UnattachedHandle      Condition = "amqp:session:unattached-handle"

@@ -64,6 +64,7 @@ func Run(ctx context.Context, socket net.Conn, logger *zerolog.Logger, handle fu
 func ServeHTTP(ctx context.Context, ln net.Listener, logger zerolog.Logger, server *http.Server) {
 	server.ReadHeaderTimeout, server.IdleTimeout, server.MaxHeaderBytes = LoginTimeout, httpIdleTimeout, MaxHeaderBytes
 	waitBetweenRequests(server)
+	closeUnused(ctx, server)
 	server.ErrorLog = log.New(httpLog{logger}, "", 0)
 	served := make(chan struct{})
 	go func() {
@@ -77,6 +78,19 @@ func ServeHTTP(ctx context.Context, ln net.Listener, logger zerolog.Logger, serv
 		_ = server.Close()
 	}
 	<-served
+}
+
+// closeUnused closes, once ctx ends, the connections that have yet to bring a
+// request. Shutdown would wait five seconds for them.
+func closeUnused(ctx context.Context, server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(socket net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(socket, context.AfterFunc(ctx, func() { _ = socket.Close() }))
+		} else if keep, was := unused.LoadAndDelete(socket); was {
+			keep.(func() bool)()
+		}
+	}
 }
 
 // waitBetweenRequests keeps a connection in the lobby except while one of its
