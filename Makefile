@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk install dist manual deploy
+.PHONY: build run ha test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk install dist manual deploy
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -12,6 +12,10 @@ build:
 # Pass flags as in: make run ARGS="--mqtt-port 1884"
 run: build
 	exec bin/sluice serve $(ARGS)
+
+# Three nodes of a high-availability group on 127.0.0.1 to 127.0.0.3; see docs/ha.md.
+ha: build
+	exec deploy/three-nodes.sh ha $(ARGS)
 
 PREFIX ?= $(HOME)/.local
 install: build

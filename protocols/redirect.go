@@ -11,6 +11,9 @@ import (
 // not lead. An adapter that has one needs no router, and checks no credentials.
 type Standby func(vpn string) *NotLeader
 
+// StandbyWords begin the text of a NotLeader.
+const StandbyWords = "this node is a standby"
+
 // NotLeader refuses a client, and says where the leader serves it if that is known.
 type NotLeader struct {
 	// Host is empty while no leader is in reach.
@@ -28,9 +31,9 @@ func (e *NotLeader) Address() string {
 
 func (e *NotLeader) Error() string {
 	if e.Host == "" {
-		return "this node is a standby, and has no leader in reach"
+		return StandbyWords + ", and has no leader in reach"
 	}
-	return "this node is a standby; the leader is at " + e.Address()
+	return StandbyWords + "; the leader is at " + e.Address()
 }
 
 // Unwrap gives it each protocol's code for a broker that is to be tried again later.

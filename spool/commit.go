@@ -165,7 +165,9 @@ func (s *Spool) applyThrough(index uint64) error {
 		if err != nil {
 			return err
 		}
-		s.applied = mark{f.Index, f.Term, f.End()}
+		if s.applied = (mark{f.Index, f.Term, f.End()}); len(f.Data) == 0 {
+			s.passMarker()
+		}
 	}
 	e.unapplied = slices.Delete(e.unapplied, 0, count)
 	return nil

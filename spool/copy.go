@@ -3,8 +3,6 @@ package spool
 import (
 	"archive/tar"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -46,15 +44,6 @@ func (s *Spool) Copy(w io.Writer, member, from uint64) error {
 	return err
 }
 
-// Digest hashes the state and every live body, as of an index. Replicas that have
-// applied the same index have the same digest.
-func (s *Spool) Digest() (index uint64, digest string, err error) {
-	sum := sha256.New()
-	at, err := s.writeCopy(sum, 0, func(*capture) {})
-	return at.index, hex.EncodeToString(sum.Sum(nil)), err
-}
-
-// writeCopy holds compaction off while it runs, unless the disk fills up.
 func (s *Spool) writeCopy(w io.Writer, from uint64, taken func(*capture)) (mark, error) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -63,10 +52,8 @@ func (s *Spool) writeCopy(w io.Writer, from uint64, taken func(*capture)) (mark,
 		err error = core.SpoolUnavailable
 	)
 	s.call(func() {
-		if err = ErrBusy; len(s.checkpoints.copies) < maxCopies {
-			c, err = s.capture(), nil
+		if c, err = s.holdCopy(ctx, cancel); err == nil {
 			taken(&c)
-			s.checkpoints.copies = append(s.checkpoints.copies, heldCopy{ctx, cancel, s.diskFull.Load()})
 		}
 	})
 	if err != nil {
@@ -74,14 +61,27 @@ func (s *Spool) writeCopy(w io.Writer, from uint64, taken func(*capture)) (mark,
 	} else if from > c.at.address {
 		return c.at, errors.New("this node is behind the one that asks")
 	}
-	err = s.archive(ctx, tar.NewWriter(w), from, c)
+	return c.at, s.writeHeld(ctx, w, from, c)
+}
+
+// holdCopy, on the committing goroutine, holds compaction off until ctx ends, unless the disk fills up.
+func (s *Spool) holdCopy(ctx context.Context, cancel context.CancelCauseFunc) (capture, error) {
+	if len(s.checkpoints.copies) >= maxCopies {
+		return capture{}, ErrBusy
+	}
+	s.checkpoints.copies = append(s.checkpoints.copies, heldCopy{ctx, cancel, s.diskFull.Load()})
+	return s.capture(), nil
+}
+
+func (s *Spool) writeHeld(ctx context.Context, w io.Writer, from uint64, c capture) error {
+	err := s.archive(ctx, tar.NewWriter(w), from, c)
 	switch {
 	case ctx.Err() != nil && err != nil:
 		err = context.Cause(ctx)
 	case errors.Is(err, ErrCorrupt):
 		s.Fail(err)
 	}
-	return c.at, err
+	return err
 }
 
 // heldCopy is a copy that is being written, until its context ends.

@@ -88,6 +88,7 @@ type Spool struct {
 	tenure      uint64
 	replica     replica
 	checkpoints checkpointer
+	markerWaits []markerWait
 
 	stopOnce sync.Once
 	stopping chan struct{}

@@ -33,7 +33,11 @@ func managing(cmd *cobra.Command, run func(ctx context.Context, client *semp.Cli
 	cmd.Annotations = map[string]string{messagingCommand: ""}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := interruptible(cmd.Context())
-		client, err := semp.Choose(ctx, broker)
+		choose := semp.Choose
+		if _, anyNode := cmd.Annotations[manage.AnyNode]; anyNode {
+			choose = semp.ChooseAny
+		}
+		client, err := choose(ctx, broker)
 		if err == nil {
 			err = run(ctx, client, args)
 		}

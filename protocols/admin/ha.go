@@ -48,6 +48,7 @@ var haRoutes = []haRoute{
 	haAction("remove", "Take a member's seat away.", haRemove),
 	haAction("transfer", "Pass the lead to another member, and wait until it serves.", haTransfer),
 	haAction("promote", "Make this node the only member of a new group, with the data that it has.", haPromote),
+	haAction("verify", "Compare every member's digest at one index, while traffic goes on.", haVerify),
 }
 
 func haAction[Arguments, Result any](name, doc string, perform func(*exchange, Arguments) (Result, error)) haRoute {
@@ -180,6 +181,32 @@ func haPromote(x *exchange, given promoteArguments) (group.Promotion, error) {
 	x.subject["force"] = given.Force
 	x.allow(digestTimeout) // it replays the log and writes a checkpoint
 	return x.node.Promote(given.Force)
+}
+
+type verification struct {
+	Verdict string         `json:"verdict" doc:"same; different, if two differ at one index; or else incomplete."`
+	Members []group.Digest `json:"members" doc:"What each gave."`
+}
+
+func haVerify(x *exchange, _ none) (verification, error) {
+	x.allow(digestTimeout)
+	members, err := x.node.Verify(x.request.Context())
+	return verification{verdict(members), members}, err
+}
+
+func verdict(members []group.Digest) string {
+	byIndex, complete := map[uint64]string{}, true
+	for _, m := range members {
+		if other, seen := byIndex[m.Index]; m.Digest == "" {
+			complete = false
+		} else if byIndex[m.Index] = m.Digest; seen && other != m.Digest {
+			return "different"
+		}
+	}
+	if !complete || len(byIndex) > 1 {
+		return "incomplete"
+	}
+	return "same"
 }
 
 // notServing says why this node has no broker, and which has.

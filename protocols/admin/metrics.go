@@ -76,6 +76,9 @@ func (s *Server) metricsHandler(r *http.Request) (http.Handler, error) {
 				m := gauge(g.Name, g.Help, g.Labels...)
 				g.Read(func(value float64, labels ...string) { out.add(m, value, labels...) })
 			}
+			if node := s.node.Load(); node != nil {
+				measureGroup(out, node.Status())
+			}
 			if b != nil {
 				b.measure(out, int(measured))
 			}

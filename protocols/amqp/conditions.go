@@ -63,9 +63,12 @@ func describe(err error) *frame.Error {
 		return e
 	}
 	if to, ok := errors.AsType[*protocols.NotLeader](err); ok && to.Host != "" { // §2.8.16
-		// The description leaves room in the smallest frame for the longest name.
+		// The smallest frame has room for the longest name once, and for this much text.
 		e := frame.Errorf(frame.ConnectionRedirect, "%.150v", err)
 		e.Info = frame.Fields{"network-host": amqptype.AppendString(nil, to.Host), "port": amqptype.AppendUshort(nil, to.Port)}
+		if len(to.Host) <= 100 {
+			e.Info["hostname"] = e.Info["network-host"]
+		}
 		return e
 	}
 	if reason, ok := errors.AsType[core.Reason](err); ok {

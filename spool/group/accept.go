@@ -56,6 +56,9 @@ func (n *Node) serve(w *wire, raw net.Conn) {
 	} else if first.Copy != nil {
 		n.serveCopy(w, first)
 		return
+	} else if first.Digest != nil {
+		n.serveDigest(w, first)
+		return
 	}
 	w.readsIdle = true
 	gone := make(chan struct{})

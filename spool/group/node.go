@@ -55,6 +55,7 @@ type Node struct {
 	spool      atomic.Pointer[spool.Spool]
 	tenures    chan *spool.Spool
 	promotions chan promotion
+	verifying  sync.Mutex
 	// lastLeader and said are the running goroutine's.
 	lastLeader sighting
 	said       string

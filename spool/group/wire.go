@@ -17,7 +17,8 @@ import (
 )
 
 // Within TLS, all is frames: a length in four bytes, and that much content. The
-// dialler's first is an opening. For a copy, the answer is the bare archive.
+// dialler's first is an opening. For a copy, the answer is the bare archive;
+// for a digest, see askDigest.
 // Otherwise the dialler goes on with Raft messages, each after its group in
 // eight bytes, and the other end sends a hello every second tick.
 const (
@@ -35,6 +36,8 @@ type opening struct {
 	Copy  *uint64 `json:"copy,omitempty"`
 	ID    uint64  `json:"id,omitempty"`
 	Group uint64  `json:"group,omitempty"`
+	// Digest asks a member of Group for one, at the first marker beyond that index.
+	Digest *uint64 `json:"digest,omitempty"`
 }
 
 // hello is what a node keeps saying to each that has dialled it.

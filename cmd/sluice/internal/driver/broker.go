@@ -45,8 +45,10 @@ type Options struct {
 // Broker is checked Options.
 type Broker struct {
 	protocol protocol
-	// urls have ports, and no credentials. Only SMF has more than one.
-	urls                    []*url.URL
+	// urls have ports, and no credentials.
+	urls []*url.URL
+	// listed says that urls has one of several.
+	listed                  bool
 	username, password, vpn string
 	// token is in password too, for the protocols that have no other place for one.
 	token string
@@ -152,19 +154,6 @@ func (b *Broker) WildcardAdvice(filter string) string {
 		}
 	}
 	return ""
-}
-
-// Dial connects and logs in. ctx bounds only that.
-func (b *Broker) Dial(ctx context.Context) (Conn, error) {
-	conn, err := b.protocol.dial(ctx, b)
-	if err == nil {
-		return conn, nil
-	}
-	kind, _ := FailureOf(err)
-	if kind != Refused {
-		kind = Unreachable
-	}
-	return nil, kind.Errorf("cannot connect to %s: %w", b, b.dialCause(ctx, err))
 }
 
 // dialCause leaves out what only repeats the address.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sluice/core"
+	"sluice/protocols"
 	"sluice/translate"
 )
 
@@ -43,13 +44,25 @@ func (rest) checkMessage(m *Message) error {
 
 func (rest) checkSource(Source) error { return errRESTCannotSubscribe }
 
-// dial only tries the port: each request logs in for itself.
+// dial only tries the port: each request logs in for itself. One of several hosts
+// is asked whether it is a standby, with a method that publishes nothing.
 func (rest) dial(ctx context.Context, b *Broker) (Conn, error) {
 	socket, err := b.dialSocket(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &restConn{b, b.httpClient()}, socket.Close()
+	c := &restConn{b, b.httpClient()}
+	c.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	if err := socket.Close(); err != nil || !b.listed {
+		return c, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, b.String(), nil)
+	if err != nil {
+		return nil, err
+	} else if err := c.send(ctx, request); err != nil && !isRefusal(err) {
+		return nil, err
+	}
+	return c, nil
 }
 
 // newRequest has the headers with which the broker would post m to a webhook.
@@ -85,13 +98,17 @@ func (c *restConn) Publish(ctx context.Context, m *Message) (Confirm, error) {
 	if err != nil {
 		return nil, err
 	}
+	return confirmed, c.send(ctx, request)
+}
+
+func (c *restConn) send(ctx context.Context, request *http.Request) error {
 	response, err := c.client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, lost(ctx, failed.Err)
+		return lost(ctx, failed.Err)
 	}
 	defer response.Body.Close()
 	_, err = readAnswer(ctx, response)
-	return confirmed, err
+	return err
 }
 
 // readAnswer returns the body of a success, or the cause of a refusal.
@@ -114,6 +131,8 @@ func readAnswer(ctx context.Context, response *http.Response) ([]byte, error) {
 	kind := Refused
 	if response.StatusCode == http.StatusGatewayTimeout {
 		kind = TimedOut
+	} else if strings.HasPrefix(refusal.Detail, protocols.StandbyWords) {
+		kind = Unreachable
 	}
 	return nil, kind.Errorf("%s (status %d)", cmp.Or(refusal.Detail, http.StatusText(response.StatusCode)), response.StatusCode)
 }

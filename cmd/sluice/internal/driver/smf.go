@@ -52,10 +52,17 @@ func (smf) dial(ctx context.Context, b *Broker) (_ Conn, err error) {
 	if deadline, ok := ctx.Deadline(); ok && len(b.urls) > 1 { // A silent host leaves time for the next.
 		options.ConnectTimeout = max(time.Millisecond, time.Until(deadline)/time.Duration(len(b.urls)))
 	}
-	if c.client, err = client.Dial(ctx, options, b.urlTexts()...); err != nil {
-		return nil, smfFailure(ctx, err)
+	if c.client, err = client.Dial(ctx, options, b.urlTexts()...); err == nil {
+		return c, nil
 	}
-	return c, nil
+	if each, several := err.(interface{ Unwrap() []error }); several {
+		for _, cause := range each.Unwrap() { // The leader's refusal is the one that matters.
+			if failure := smfFailure(ctx, cause); isRefusal(failure) {
+				return nil, failure
+			}
+		}
+	}
+	return nil, smfFailure(ctx, err)
 }
 
 func smfFailure(ctx context.Context, err error) error {

@@ -43,8 +43,8 @@ func (b *Broker) addURL(text string) error {
 	}
 	port, path := cmp.Or(u.Port(), scheme.defaultPort), strings.Trim(u.Path, "/")
 	switch _, badPort := strconv.ParseUint(port, 10, 16); {
-	case len(b.urls) > 0 && (scheme.protocol != smf{} || b.protocol != smf{}):
-		return errors.New("only SMF takes a list of hosts")
+	case len(b.urls) > 0 && u.Scheme != b.urls[0].Scheme && (scheme.protocol != smf{} || b.protocol != smf{}):
+		return errors.New("the hosts of a list have one scheme, or all one of SMF's")
 	case badPort != nil:
 		return errors.New("the port is over 65535")
 	case scheme.protocol == mqtt{webSocket: true}: // A proxy may want a path.

@@ -35,7 +35,7 @@ type Program struct {
 func (p Program) Commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.vpnCommand(), p.endpointCommand(queues), p.endpointCommand(topicEndpoints), p.subscriptionCommand(), p.userCommand(), p.clientCommand(),
-		p.mqttSessionCommand(), p.webhookCommand(), p.managerCommand(), p.explainCommand(), p.discardsCommand(), p.applyCommand(), p.exportCommand(),
+		p.mqttSessionCommand(), p.webhookCommand(), p.managerCommand(), p.haCommand(), p.explainCommand(), p.discardsCommand(), p.applyCommand(), p.exportCommand(),
 	}
 }
 

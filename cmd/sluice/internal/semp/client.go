@@ -84,6 +84,8 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 		return nil, c.notABroker(response)
 	case response.StatusCode == http.StatusUnauthorized:
 		return nil, driver.Refused.Errorf("the broker at %s refused the %s password from %s", c.address, c.Options.User, c.passwordFrom)
+	case envelope.Meta.Error.Leader != "":
+		return nil, driver.Unreachable.Errorf("%w\nName it with --host, or list all the nodes there with commas", envelope.Meta.Error)
 	case response.StatusCode == http.StatusServiceUnavailable:
 		return nil, driver.Unreachable.Errorf("%w\nFor an HA group, list every node in --host", envelope.Meta.Error)
 	}

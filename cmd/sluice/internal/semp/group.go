@@ -2,19 +2,47 @@ package semp
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"sluice/cmd/sluice/internal/driver"
 )
 
-// Choose is New for a Host that may list the nodes of an HA group, with commas. It
-// then returns a client of the one that serves. That is settled before any
-// request, since a change whose outcome is unknown must not be sent to a second.
+// Hosts returns the nodes of an HA group that Host lists, with commas.
+func (o Options) Hosts() []string { return strings.Fields(strings.ReplaceAll(o.Host, ",", " ")) }
+
+// Choose is New for several Hosts too. It then returns a client of the one that
+// serves, and waits out an election. That is settled before any request, since a
+// change whose outcome is unknown must not be sent to a second.
 func Choose(ctx context.Context, opts Options) (*Client, error) {
-	hosts := strings.Fields(strings.ReplaceAll(opts.Host, ",", " "))
+	for started := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		leader, standby, err := survey(ctx, opts)
+		if standby == nil || time.Since(started) > driver.ElectionTime {
+			return leader, err
+		}
+	}
+}
+
+// ChooseAny is Choose, but is content with a standby if no leader answers soon.
+func ChooseAny(ctx context.Context, opts Options) (*Client, error) {
+	leader, standby, err := survey(ctx, opts)
+	if standby != nil {
+		return standby, nil
+	}
+	return leader, err
+}
+
+// silenceTime is how long the other hosts are waited for once a standby has answered.
+const silenceTime = 2 * time.Second
+
+// survey returns the host that serves, or else an error and any that is a standby.
+func survey(ctx context.Context, opts Options) (leader, standby *Client, err error) {
+	hosts := opts.Hosts()
 	if len(hosts) < 2 {
-		return New(opts)
+		leader, err = New(opts)
+		return leader, nil, err
 	}
 	asking, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
@@ -26,7 +54,7 @@ func Choose(ctx context.Context, opts Options) (*Client, error) {
 	for _, opts.Host = range hosts {
 		client, err := New(opts)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		go func() { answers <- answer{client, client.ready(asking)} }()
 	}
@@ -34,16 +62,21 @@ func Choose(ctx context.Context, opts Options) (*Client, error) {
 	for range hosts {
 		a := <-answers
 		if a.err == nil {
-			return a.client, nil
+			return a.client, nil, nil
+		} else if errors.Is(a.err, errNotReady) && standby == nil {
+			standby = a.client
+			time.AfterFunc(silenceTime, cancel)
 		}
 		cause, _, _ := strings.Cut(a.err.Error(), "\n")
 		causes += "\n" + cause
 	}
 	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+		return nil, nil, context.Cause(ctx)
 	}
-	return nil, driver.Unreachable.Errorf("none of the nodes serves:%s", causes)
+	return nil, standby, driver.Unreachable.Errorf("none of the nodes serves:%s", causes)
 }
+
+var errNotReady = errors.New("not ready")
 
 func (c *Client) ready(ctx context.Context) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL()+"/readyz", nil)
@@ -58,7 +91,7 @@ func (c *Client) ready(ctx context.Context) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return driver.Unreachable.Errorf("%s is not ready", c.address)
+		return driver.Unreachable.Errorf("%s is %w", c.address, errNotReady)
 	}
 	return nil
 }

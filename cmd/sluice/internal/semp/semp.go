@@ -27,6 +27,8 @@ type Error struct {
 	// Status is SEMP's name for the cause, such as NOT_FOUND.
 	Status      string `json:"status"`
 	Description string `json:"description"`
+	// Leader is the URL of a group's, from a node that is not it.
+	Leader string `json:"leader"`
 	// Data is the response's, with which some routes say more.
 	Data json.RawMessage `json:"-"`
 }

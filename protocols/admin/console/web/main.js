@@ -9,6 +9,7 @@ import { discards } from './pages/discards.js';
 import { endpoint } from './pages/endpoint.js';
 import { endpoints } from './pages/endpoints.js';
 import { explain } from './pages/explain.js';
+import { highAvailability, readGroup } from './pages/ha.js';
 import { collection, object, vpnSettings } from './pages/objects.js';
 import { overview, sampleVpn } from './pages/overview.js';
 import { session } from './pages/session.js';
@@ -30,7 +31,10 @@ function logOut() {
   location.reload();
 }
 
-const shell = openShell(await logIn(), logOut);
+const user = await logIn();
+// A user who may not read the whole broker is shown no group.
+const inGroup = await readGroup().then((group) => group.role !== 'single', () => false);
+const shell = openShell(user, inGroup, logOut);
 addEventListener('unauthenticated', logOut);
 
 /** @type {View | undefined} */
@@ -44,12 +48,20 @@ let vpns = [];
 async function visit(view) {
   const { path } = view;
   const inVpn = path[0] === 'msgVpns' && path.length > 1;
-  if (!inVpn || !vpns.includes(path[1])) vpns = (await monitorAll(['msgVpns'], { select: 'msgVpnName' }, view.signal)).map((each) => each.msgVpnName);
+  const aboutGroup = path[0] === 'ha';
+  try {
+    if (!inVpn || !vpns.includes(path[1])) vpns = (await monitorAll(['msgVpns'], { select: 'msgVpnName' }, view.signal)).map((each) => each.msgVpnName);
+  } catch (error) {
+    // A standby has only the one page.
+    if (!inGroup || !(error instanceof ApiError) || error.httpStatus !== 503) throw error;
+    if (!aboutGroup) return location.replace(href(['ha']));
+    vpns = [];
+  }
   vpn = [inVpn ? path[1] : undefined, vpn, 'default', vpns[0]].find((name) => name !== undefined && vpns.includes(name));
   if (!path.length) return location.replace(href(vpn ? ['msgVpns', vpn] : ['msgVpns']));
   shell.point(path, vpn, vpns);
 
-  const page = (inVpn && pages.get(path.slice(2).map((step, i) => (i % 2 ? '*' : step)).join('/'))) || (path.length % 2 ? collection : object);
+  const page = (aboutGroup && highAvailability) || (inVpn && pages.get(path.slice(2).map((step, i) => (i % 2 ? '*' : step)).join('/'))) || (path.length % 2 ? collection : object);
   await page(view);
   if (inVpn && page !== overview && page !== discards) view.poll(() => sampleVpn(view));
   if (!view.signal.aborted) document.title = `${view.element.querySelector('h1')?.textContent} · Sluice`;

@@ -26,6 +26,7 @@ const configuring = [
   ['VPN settings', 'settings', 'M3 6h14M3 14h14M7 3v6M13 11v6'],
 ];
 const vpnsIcon = 'M3 3h6v6H3zM11 3h6v6h-6zM3 11h6v6H3zM11 11h6v6h-6z';
+const groupIcon = 'M3 3h14v4H3zM3 8h14v4H3zM3 13h14v4H3z';
 const managersIcon = 'M4 9h12v8H4zM7 9V6a3 3 0 016 0v3';
 
 export const brand = () => h('span', { class: 'brand' }, h('img', { src: 'console/icon.svg', alt: '', width: 28, height: 28 }), 'Sluice');
@@ -34,8 +35,8 @@ export const brand = () => h('span', { class: 'brand' }, h('img', { src: 'consol
 const item = (label, path, icon, current) =>
   h('a', { href: href(path), 'aria-current': current && 'page' }, svg('svg', { viewBox: '0 0 20 20', 'aria-hidden': 'true' }, svg('path', { d: icon })), label);
 
-/** @param {import('./lib/api.js').Data} user @param {() => void} logOut */
-export function openShell(user, logOut) {
+/** @param {import('./lib/api.js').Data} user @param {boolean} inGroup @param {() => void} logOut */
+export function openShell(user, inGroup, logOut) {
   const main = h('main', { tabindex: -1 });
   const links = h('nav', { 'aria-label': 'Pages' });
   const chooser = h('select', { onchange: () => go(href(['msgVpns', chooser.value])) });
@@ -64,6 +65,7 @@ export function openShell(user, logOut) {
       group(watching), vpn && h('h2', {}, 'Investigate'), group(tools), vpn && h('h2', {}, 'Configure'), group(configuring),
       h('h2', {}, 'Broker'),
       item('Message VPNs', ['msgVpns'], vpnsIcon, path[0] === 'msgVpns' && path.length === 1),
+      inGroup && item('High availability', ['ha'], groupIcon, path[0] === 'ha'),
       user.globalAccessLevel === 'admin' && item('Management users', ['managementUsers'], managersIcon, path[0] === 'managementUsers'));
   }
   return { main, point };
