@@ -27,7 +27,7 @@ func (p Program) haCommand() *cobra.Command {
 		Use: "transfer [ADDRESS]", Short: "Pass the lead to another member", ValidArgsFunction: p.completeFirst(memberAddresses),
 		Long: "Pass the lead to a member, by default the one that is furthest along. Clients are disconnected, and connect to it.",
 	}
-	return group("ha", "Manage a high-availability group", nil,
+	return Group("ha", "Manage a high-availability group", nil,
 		status, p.haAddCommand(),
 		p.command(remove, onBroker, func(s *session, args []string) error {
 			return s.haAction("remove", record{"address": args[0]}, func(r record) { s.out.line("removed %s", r.text("address")) })
