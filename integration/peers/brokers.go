@@ -5,9 +5,9 @@ package main
 import (
 	"context"
 	"debug/buildinfo"
+	"fmt"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"strings"
 )
 
@@ -42,14 +42,19 @@ func installed(path string) func(*lab) string {
 	return func(l *lab) string { return filepath.Join(l.installed, path) }
 }
 
-// goVersion gives a release's number, or else the commit that was built.
+// goVersion gives the commit that was built, or else the release's number.
 func goVersion(binary func(*lab) string) func(*lab) string {
 	return func(l *lab) string {
 		info, err := buildinfo.ReadFile(binary(l))
 		if err != nil {
 			return ""
 		}
-		return regexp.MustCompile(`^v(0\.0\.0-\d+-)?|\+dirty$|^\(devel\)$`).ReplaceAllString(info.Main.Version, "")
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return fmt.Sprintf("%.7s", setting.Value)
+			}
+		}
+		return strings.TrimPrefix(info.Main.Version, "v")
 	}
 }
 

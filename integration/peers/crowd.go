@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// perSource is how many connections one source address has ports for.
-	perSource = 20_000
+	// perSource is how many connections share a source address. Beyond half of its ports, Linux is slow to find one.
+	perSource = 10_000
 	// spareDescriptors are left for a process's other files.
 	spareDescriptors = 500
 )

@@ -32,7 +32,7 @@ type figures map[metric]float64
 func (l *lab) measure(ctx context.Context, r row) *record {
 	chosen := slices.DeleteFunc(slices.Clone(r.series), func(s series) bool {
 		p := s.setup.product
-		return p != sluice && !slices.Contains(l.peers, strings.ToLower(p.name)) || !strings.Contains(strings.ToLower(s.name), strings.ToLower(l.options.series))
+		return p != sluice && !slices.Contains(l.peers, strings.ToLower(p.name)) || !strings.Contains(strings.ToLower(s.name), strings.ToLower(l.series))
 	})
 	runs, method, script := l.runs, fmt.Sprintf("-runs %d -duration %v", l.runs, l.duration), timedLoad
 	if r.script != nil {
@@ -68,9 +68,10 @@ func (l *lab) measure(ctx context.Context, r row) *record {
 				continue
 			}
 			result.Versions[s.setup.product.name] = s.setup.product.version(l)
+			start := time.Now()
 			got, err := try(&trial{lab: l, row: r.name, series: s, number: run + 1})
 			result.add(s.name, got, err)
-			fmt.Fprintf(os.Stderr, "%-13s %d/%d  %-28s %s\n", r.name, run+1, runs, s.name, got.summary(err))
+			fmt.Fprintf(os.Stderr, "%-13s %d/%d  %-28s %3.0f s  %s\n", r.name, run+1, runs, s.name, time.Since(start).Seconds(), got.summary(err))
 		}
 	}
 	return result
@@ -98,7 +99,7 @@ type outcome struct {
 func (t *trial) bench(ctx context.Context, phase string, expected time.Duration, args string) (o outcome, err error) {
 	first, last := t.nodes[0], t.nodes[len(t.nodes)-1]
 	fill := strings.NewReplacer("{1}", first.host, "{2}", last.host, "{certificate}", t.certificate)
-	line := []string{t.lab.sluice, "bench", "--json", "--timeout", "20s"}
+	line := []string{t.sluice, "bench", "--json", "--timeout", "20s"}
 	for arg := range strings.FieldsSeq(args) {
 		line = append(line, fill.Replace(arg))
 	}

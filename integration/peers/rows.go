@@ -198,7 +198,7 @@ var rows = []row{{
 	},
 }, {
 	name: "members", title: "Direct MQTT, within one member of a cluster",
-	series: []series{{"Sluice, 1 member", sluiceCluster(1), mqttURL}, {"Sluice, 3 members", sluiceCluster(3), mqttURL}, {"Sluice, 5 members", sluiceCluster(5), mqttURL}},
+	series: []series{{"Sluice, 1 member", plainSluice, mqttURL}, {"Sluice, 3 members", sluiceCluster(3), mqttURL}, {"Sluice, 5 members", sluiceCluster(5), mqttURL}},
 	lines: []line{
 		versus("A member's CPU per local message, one of 3", firstCPU, "Sluice, 3 members", "Sluice, 1 member").ceiling(1.1),
 		versus("A member's CPU per local message, one of 5", firstCPU, "Sluice, 5 members", "Sluice, 1 member").ceiling(1.1),
