@@ -128,9 +128,10 @@ func withPortAdvice(err error) error {
 		if errors.Is(err, syscall.EADDRNOTAVAIL) {
 			return fmt.Errorf("%w\n--listen must be one of this machine's addresses", err)
 		}
-		if taken.Service == sluice.GroupLinks {
+		switch taken.Service {
+		case sluice.GroupLinks:
 			return fmt.Errorf("%w\nChoose another port with --ha-port", err)
-		} else if taken.Service == sluice.ClusterLinks {
+		case sluice.ClusterLinks:
 			return fmt.Errorf("%w\nChoose another port with --cluster-port", err)
 		}
 		for _, port := range portFlags {

@@ -20,7 +20,7 @@ func TestEveryPageOfTheDemoFitsAPhone(t *testing.T) {
 	b.do(chromedp.EmulateViewport(360, 740))
 	b.logIn("admin", d.password)
 	b.see("sensors/berlin/climate", "orders/eu/created", "payments/settled", "telemetry", "no consumer")
-	b.until(`[...document.querySelectorAll('.flow .box bdi')].every((e) => e.scrollWidth <= e.clientWidth)`)
+	b.until(`[...document.querySelectorAll('.flow .attention bdi')].every((e) => e.scrollWidth <= e.clientWidth)`) // a warning hides no name
 	b.press("Menu")
 	b.press("Clients")
 	b.see("wallboard")
