@@ -32,6 +32,26 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} will soon be unable to accept connections."
 
+  - name: sluice-groups
+    rules:
+      - alert: SluiceMemberOutOfReach
+        expr: min by (job, member) (sluice_ha_member_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} is out of reach of its group, or of a part of it."
+      - alert: SluiceMemberLagging
+        expr: max by (job, member) (sluice_ha_member_lag_bytes) > 256 * 1024 * 1024
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} is {{ $value | humanize1024 }}B behind its group."
+      - alert: SluiceLeaderUnstable
+        expr: max by (job) (changes(sluice_ha_term[15m])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "The group of job {{ $labels.job }} keeps electing leaders."
+
   - name: sluice-messages
     rules:
       - alert: SluiceSpoolNearQuota

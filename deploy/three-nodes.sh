@@ -16,8 +16,8 @@ export SLUICE_CLUSTER_SECRET
 
 # A terminal's Ctrl-C reaches the nodes by itself, and a second signal would end them at once.
 pids=
-trap wait INT
-trap 'kill $pids 2>/dev/null || true; wait' TERM HUP
+trap 'wait; exit 0' INT
+trap 'kill $pids 2>/dev/null || true; wait; exit 0' TERM HUP
 for node in $nodes; do
 	log=$folder/$node.pipe
 	rm -f "$log" && mkfifo "$log"

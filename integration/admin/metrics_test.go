@@ -44,8 +44,10 @@ func readFile(t *testing.T, name string) string {
 }
 
 // busyBroker has something to show in every metric.
-func busyBroker(t *testing.T) *harness.Broker {
-	b := harness.Start(t)
+func busyBroker(t *testing.T, args ...string) *harness.Broker {
+	b := harness.New(t, args...)
+	b.Env = append(b.Env, "SLUICE_CLUSTER_SECRET="+harness.ClusterSecret)
+	b.Start()
 	b.CreateQueue(`a "queue"\`, object{"maxMsgSpoolUsage": 2, "maxMsgSize": 1000}, "t/>")
 	b.CreateQueue("hooked", nil, "hook")
 	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
@@ -121,7 +123,8 @@ func TestMetricsNeedTheRightToReadTheWholeBroker(t *testing.T) {
 
 func TestDashboardAlertsAndManualNameWhatIsServed(t *testing.T) {
 	t.Parallel()
-	metrics, manual := scrape(t, busyBroker(t), ""), readFile(t, "../../docs/monitoring.md")
+	groupOfOne := busyBroker(t, "--ha-peers", "127.0.0.1", "--ha-port", strconv.Itoa(harness.FreePort(t)))
+	metrics, manual := scrape(t, groupOfOne, ""), readFile(t, "../../docs/monitoring.md")
 	named := regexp.MustCompile(`\b(?:sluice|go)_\w+|\b(?:reason|fate|outcome)=~?"[^"]*"`)
 	if runtime.GOOS == "linux" { // elsewhere the library has fewer
 		named = regexp.MustCompile(named.String() + `|\bprocess_\w+`)

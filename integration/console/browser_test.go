@@ -36,7 +36,7 @@ func openBrowser(t *testing.T, url string) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.StartTimeout(2*harness.Patience), chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it does not start as root otherwise
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("force-prefers-reduced-motion", true))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*.*.*"), chromedp.Flag("force-prefers-reduced-motion", true))
 	allocator, endProcess := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	messages, logged := chromedp.Console(ctx), make(chan struct{})

@@ -25,6 +25,9 @@ tests:
       - {series: 'sluice_vpn_confirm_seconds_bucket{le="1"}', values: 0+100x30}
       - {series: 'sluice_vpn_confirm_seconds_bucket{le="+Inf"}', values: 0+100x30}
       - {series: sluice_webhook_up, values: 0x30}
+      - {series: sluice_ha_member_up, values: 0x30}
+      - {series: sluice_ha_member_lag_bytes, values: 300000000x30}
+      - {series: sluice_ha_term, values: 1+1x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -43,6 +46,9 @@ tests:
           - {labels: '{alertname="SluiceSlowSubscribers"}', value: 1}
           - {labels: '{alertname="SluiceSlowConfirmations"}', value: 1}
           - {labels: '{alertname="SluiceWebhookDown"}', value: 1}
+          - {labels: '{alertname="SluiceMemberOutOfReach"}', value: 1}
+          - {labels: '{alertname="SluiceMemberLagging"}', value: 1}
+          - {labels: '{alertname="SluiceLeaderUnstable"}', value: 1}
 
   - name: healthy, with a standby, a last-value queue and old discards
     interval: 1m
@@ -50,6 +56,9 @@ tests:
       - {series: 'up{job="sluice"}', values: 1x30}
       - {series: 'sluice_ready{job="sluice",instance="a"}', values: 1x30}
       - {series: 'sluice_ready{job="sluice",instance="b"}', values: 0x30}
+      - {series: sluice_ha_member_up, values: 1x20 0 0 1x8}
+      - {series: sluice_ha_member_lag_bytes, values: 4000000x30}
+      - {series: sluice_ha_term, values: 2x25 3x4}
       - {series: sluice_disk_full, values: 0x30}
       - {series: sluice_disk_free_bytes, values: 1000-1x30}
       - {series: 'sluice_endpoint_bytes{name="last"}', values: 90x30}
