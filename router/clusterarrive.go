@@ -12,6 +12,8 @@ import (
 type arrivals struct {
 	// refreshing is the request that the claims now coming answer.
 	refreshing uint64
+	// parts are those of a large packet so far.
+	parts []byte
 	// storedClaims says that one has been proposed, and may not be synced.
 	storedClaims atomic.Bool
 

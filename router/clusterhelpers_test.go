@@ -28,7 +28,9 @@ type network struct {
 	listeners map[*listener]struct{}
 	isolated  map[*node]bool
 	// lose, if set, says whether to drop the next packet.
-	lose     func() bool
+	lose func() bool
+	// perByte is how long a link takes.
+	perByte  time.Duration
 	value    []byte
 	sequence uint64
 	retired  []string
@@ -51,6 +53,10 @@ type listener struct {
 // inCluster runs a test on members that have all joined, with an open VPN "v".
 func inCluster(t *testing.T, size int, test func(t *testing.T, n *network, a, b *node)) {
 	t.Parallel()
+	simulate(t, size, test)
+}
+
+func simulate(t *testing.T, size int, test func(t *testing.T, n *network, a, b *node)) {
 	synctest.Test(t, func(t *testing.T) {
 		n := &network{t: t, listeners: map[*listener]struct{}{}, isolated: map[*node]bool{}}
 		defer func() {
@@ -146,6 +152,10 @@ func (each *node) Listen(from, to state.MemberID, receive func([]byte)) (stop fu
 	go func() {
 		defer close(stopped)
 		for packet := range l.packets {
+			n.mu.Lock()
+			crossing := n.perByte * time.Duration(len(packet))
+			n.mu.Unlock()
+			time.Sleep(crossing)
 			receive(packet)
 		}
 	}()

@@ -13,6 +13,8 @@ import (
 const (
 	// packetBytes is the size at which a packet takes no further item.
 	packetBytes = 256 << 10
+	// maxItemsBytes has room for the largest message behind a full packet.
+	maxItemsBytes = core.MaxDirectMessageBytes + 8<<20
 	// linkWindow bounds what is sent to a member and not yet received.
 	linkWindow = 16 << 20
 	// maxDirectBacklog bounds the direct messages that wait behind that, and
@@ -76,6 +78,7 @@ type outStream struct {
 type packet struct {
 	data             []byte
 	directs, version uint64
+	part             bool
 }
 
 type inStream struct {
@@ -131,14 +134,45 @@ func (m *member) add(item func([]byte) []byte) *packet {
 	if o.served == 0 {
 		return nil
 	}
-	if n := len(o.waiting); n == 0 || len(o.waiting[n-1].data) >= packetBytes {
+	if n := len(o.waiting); n == 0 || len(o.waiting[n-1].data) >= packetBytes || o.waiting[n-1].part {
 		o.waiting = append(o.waiting, o.newPacket())
 	}
 	p := o.waiting[len(o.waiting)-1]
 	before := len(p.data)
 	p.data = item(p.data)
-	o.bytes += len(p.data) - before
+	if o.bytes += len(p.data) - before; len(p.data) > 2*packetBytes {
+		return o.split(p)
+	}
 	return p
+}
+
+// split replaces the last packet with parts, and returns the last of those. While one
+// large packet crossed a slow link, the member would hear nothing, and give this one up.
+func (o *outStream) split(whole *packet) (p *packet) {
+	data := whole.data[headerBytes:]
+	o.waiting, o.bytes = o.waiting[:len(o.waiting)-1], o.bytes-len(data)
+	for at := 0; at < len(data); at += packetBytes {
+		p = o.newPacket()
+		p.part, p.data = true, appendNumbers(append(p.data, itemPart), uint64(at), uint64(len(data)))
+		p.data = appendText(p.data, data[at:min(at+packetBytes, len(data))])
+		o.waiting, o.bytes = append(o.waiting, p), o.bytes+len(p.data)-headerBytes
+	}
+	p.directs, p.version = whole.directs, whole.version
+	return p
+}
+
+// receivePart goes on with the items of the whole packet, once that is in.
+func (m *member) receivePart(in *items) {
+	switch at, size, data := in.number(), in.number(), in.bytes(); {
+	case in.err != nil:
+	case size > maxItemsBytes || len(in.rest) > 0:
+		in.err = errBadItem
+	case at != uint64(len(m.parts)): // the start fell into a gap
+	default:
+		if m.parts = append(m.parts, data...); uint64(len(m.parts)) >= size {
+			in.rest, m.parts = m.parts, nil
+		}
+	}
 }
 
 func (o *outStream) newPacket() *packet {
@@ -320,6 +354,7 @@ func (m *member) place(h *header) bool {
 	}
 	m.mu.Unlock()
 	if m.silent.Store(false); gap {
+		m.parts = nil
 		m.closeTunnels()
 	}
 	m.drained.Store(h.drained != 0)
@@ -377,6 +412,8 @@ func (m *member) receiveItems(in *items) (directs uint64) {
 			m.receiveCall(in)
 		case itemAnswer:
 			m.cluster.receiveAnswer(in.number(), in.text())
+		case itemPart:
+			m.receivePart(in)
 		default:
 			in.err = errBadItem
 		}

@@ -51,6 +51,7 @@ func (m *member) way(v *vpn) *way {
 	if m.ways[v] == nil {
 		client := func(s scope) *Client {
 			c := &Client{vpn: v, peer: nobody{}, name: m.name, scope: s}
+			c.label.Store(&m.name) // it has no account to be named after
 			c.publishing()
 			return c
 		}

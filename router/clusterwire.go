@@ -56,6 +56,7 @@ const (
 	itemTunnel                   // tunnel, event, number, bytes
 	itemCall                     // call, step, VPN, stamp, state.ImportSession
 	itemAnswer                   // call, error
+	itemPart                     // position, size, bytes: part of a packet that is too large, alone in its own
 )
 
 var errBadItem = errors.New("an item is cut short or of an unknown kind")

@@ -19,14 +19,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/rs/zerolog"
 
-	"sluice/core"
 	"sluice/internal/peerlink"
 	"sluice/spool/state"
 )
 
 const (
-	// maxPacketBytes has room for the largest message behind a full packet.
-	maxPacketBytes = core.MaxDirectMessageBytes + 8<<20
+	// maxPacketBytes has room for a large configuration. The router's packets are small.
+	maxPacketBytes = 72 << 20
 	// maxPendingBytes bounds what waits for one link or listener. The router's window keeps below it.
 	maxPendingBytes = 2 * maxPacketBytes
 	// rediscovery is for how many seconds a node that is not among the peers is dialled
@@ -40,7 +39,8 @@ type Options struct {
 	// Address is the host and port at which the others reach Listen. It names this node.
 	Address string
 	Listen  netip.AddrPort
-	// Peers are other nodes' addresses. A new cluster needs a majority of them and this one.
+	// Peers are other nodes' addresses. A new cluster needs all of them, since nodes
+	// without data must not outvote one that has it.
 	Peers  []string
 	Secret string
 	Folder string
