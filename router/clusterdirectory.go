@@ -143,7 +143,9 @@ func (c *cluster) read() (r reading, err error) {
 	ctx, cancel := context.WithTimeout(c.ctx, busTimeout)
 	defer cancel()
 	var value []byte
-	if value, r.sequence, err = c.opts.Bus.Read(ctx); err != nil {
+	if value, r.sequence, err = c.opts.Bus.Read(ctx); err != nil && !c.router.Joined() {
+		return r, core.Busy.With("this broker cannot join yet; that takes all the peers of a new cluster, or a majority of one that is in use (%v)", err)
+	} else if err != nil {
 		return r, core.Busy.With("the cluster's configuration cannot be read; that takes a majority of its members (%v)", err)
 	} else if value != nil {
 		value, r.configuration, _ = bytes.Cut(value, []byte("\n"))
@@ -326,7 +328,9 @@ func (c *cluster) welcome(m *member) {
 }
 
 func (c *cluster) dismiss(m *member) {
-	c.log.Info().Str("member", m.name).Msg("a member has left the cluster")
+	if !c.left.Load() { // or it is this one that has
+		c.log.Info().Str("member", m.name).Msg("a member has left the cluster")
+	}
 	m.stop()
 	m.applying.Lock()
 	m.dropClaims(func(claimKey, *heldClaim) bool { return true })
