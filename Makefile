@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run ha test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha promtool fulldisk install dist manual deploy
+.PHONY: build run ha test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha torture-cluster promtool fulldisk install dist manual deploy
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -117,3 +117,8 @@ torture:
 FAULTS ?= 100
 torture-ha:
 	go test -tags torture -v -count=1 -timeout $$((300 + 20 * $(FAULTS)))s ./integration/torture -run Group -faults $(FAULTS) -seed $(SEED) -pace $(PACE)
+
+# The same on a cluster of three, with publishers and consumers on different members.
+torture-cluster:
+	go test -tags torture -v -count=1 -timeout $$((300 + 30 * $(FAULTS)))s ./integration/torture -run Cluster -faults $(FAULTS) -seed $(SEED) -pace $(PACE)
+	go test -tags torture -count=1 ./integration/cluster

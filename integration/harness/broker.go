@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -28,6 +29,7 @@ type Broker struct {
 	t      testing.TB
 	http   *http.Client
 	cmd    *exec.Cmd
+	pid    *atomic.Int64 // for other goroutines than the test's
 	exited chan error
 	paused bool
 	output *output
@@ -49,7 +51,7 @@ func New(t testing.TB, args ...string) *Broker {
 	t.Helper()
 	b := &Broker{
 		DataDir: t.TempDir(), Args: args, Env: []string{"SLUICE_ADMIN_PASSWORD=" + AdminPassword},
-		t: t, output: new(output), http: &http.Client{Timeout: Patience, Transport: &http.Transport{}},
+		t: t, pid: new(atomic.Int64), output: new(output), http: &http.Client{Timeout: Patience, Transport: &http.Transport{}},
 	}
 	for _, address := range b.addresses() {
 		*address = Address(FreePort(t))
@@ -107,6 +109,7 @@ func (b *Broker) Launch() {
 	cmd.Stderr = cmd.Stdout
 	Check(b.t, cmd.Start())
 	b.cmd, b.exited = cmd, exited
+	b.pid.Store(int64(cmd.Process.Pid))
 	go func() { exited <- cmd.Wait() }()
 }
 

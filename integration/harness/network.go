@@ -22,6 +22,8 @@ type Network struct {
 
 	t       testing.TB
 	proxies []*Proxy
+	// diallers has the host that each *Link comes from.
+	diallers sync.Map
 
 	mu     sync.Mutex
 	mended *sync.Cond
@@ -58,7 +60,6 @@ func hostOf(address string) string {
 
 // Link gives each node the flags --KIND-port and --KIND-advertise, and --KIND-peers
 // with the first of them that are founders. It returns their advertised addresses.
-// For its links to be cut, a node must dial from the address that it listens on.
 func (n *Network) Link(kind string, founders int) (addresses []string) {
 	n.t.Helper()
 	port := strconv.Itoa(FreePort(n.t))
@@ -86,7 +87,7 @@ func (n *Network) Link(kind string, founders int) (addresses []string) {
 }
 
 func (n *Network) hold(l *Link, sender net.Conn) {
-	dialled := [2]string{hostOf(l.Client.RemoteAddr().String()), hostOf(l.Client.LocalAddr().String())}
+	dialled := [2]string{n.dialler(l), hostOf(l.Client.LocalAddr().String())}
 	sent := dialled
 	if sender == l.Server {
 		slices.Reverse(sent[:])

@@ -16,7 +16,7 @@ import (
 	"sluice/integration/torture/traffic"
 )
 
-var faults = flag.Int("faults", 100, "how often to break the group")
+var faults = flag.Int("faults", 100, "how often to break the group or the cluster")
 
 // A breaker brings faults on a whole group. Each of its kinds undoes what it did,
 // and leaves the group to recover.
@@ -56,7 +56,7 @@ func TestAGroupLosesReordersAndRepeatsNothing(t *testing.T) {
 	opts := options()
 	t.Logf("seed %d, %d faults", opts.Seed, *faults)
 	g := harness.StartGroup(t, harness.GroupOptions{Proxied: true})
-	t.Cleanup(func() { keepLogs(t, g) })
+	t.Cleanup(func() { keepLogs(t, g.Network) })
 	r := traffic.New(t, opts, g.Nodes...)
 	r.Start()
 
@@ -81,13 +81,13 @@ func TestAGroupLosesReordersAndRepeatsNothing(t *testing.T) {
 }
 
 // keepLogs saves all that the nodes of a failed run have printed.
-func keepLogs(t *testing.T, g *harness.Group) {
+func keepLogs(t *testing.T, n *harness.Network) {
 	if !t.Failed() {
 		return
 	}
 	dir, err := os.MkdirTemp("", "sluice-logs-")
 	harness.Check(t, err)
-	for _, node := range g.Nodes {
+	for _, node := range n.Nodes {
 		harness.Check(t, os.WriteFile(filepath.Join(dir, node.Host()), []byte(node.Output()), 0o600))
 	}
 	t.Logf("the nodes' logs are in %s", dir)

@@ -1,7 +1,7 @@
 //go:build torture
 
-// Package torture_test kills a single broker, and breaks a group, again and again under
-// the traffic of package traffic. The method is in docs/testing.md.
+// Package torture_test kills a single broker, and breaks a group and a cluster, again and
+// again under the traffic of package traffic. The method is in docs/testing.md.
 package torture_test
 
 import (

@@ -57,8 +57,9 @@ type arrivals struct {
 }
 
 type consumer struct {
-	name    string
-	arrived map[ID]*arrivals
+	name      string
+	unordered bool
+	arrived   map[ID]*arrivals
 	// firsts has each message once, in the order in which they first came.
 	firsts []*message
 }
@@ -104,7 +105,7 @@ func (c *Checker) Add(e Event) error {
 	m := c.messages[e.ID]
 	switch e.Kind {
 	case Join:
-		c.consumers = append(c.consumers, &consumer{name: e.Consumer, arrived: map[ID]*arrivals{}})
+		c.consumers = append(c.consumers, &consumer{name: e.Consumer, unordered: e.Unordered, arrived: map[ID]*arrivals{}})
 	case Send:
 		if m == nil {
 			m = &message{ID: e.ID, sum: e.Sum, transaction: e.Transaction, allowed: 1}
@@ -165,8 +166,9 @@ func (c *Checker) deliver(to *consumer, m *message, e Event) {
 
 func (c *Checker) conclude(least Tally) []Fault {
 	for _, to := range c.consumers {
-		c.checkPresence(to)
-		c.checkOrder(to)
+		if c.checkPresence(to); !to.unordered {
+			c.checkOrder(to)
+		}
 	}
 	for _, short := range c.Tally.Short(least) {
 		c.faults = append(c.faults, Fault{Rule: TooLittle, Detail: short})

@@ -20,6 +20,8 @@ func with(e Event, change func(*Event)) Event {
 
 func got(n int) Event { return event(Deliver, n) }
 
+func toD(e *Event) { e.Consumer = "d" }
+
 func copyOf(n int, id string, marked bool) Event {
 	return with(got(n), func(e *Event) { e.Copy, e.MayRepeat = id, marked })
 }
@@ -65,6 +67,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"a loss at the end":                 {[]Event{got(1)}, []Rule{Lost}},
 		"a silent consumer":                 {[]Event{got(1), got(2), {Kind: Join, Consumer: "d"}}, []Rule{Lost, Lost}},
 		"a reordering":                      {[]Event{got(2), got(1)}, []Rule{Reordered}},
+		"no order promised":                 {[]Event{got(1), got(2), {Kind: Join, Consumer: "d", Unordered: true}, with(got(2), toD), with(got(1), toD)}, nil},
 		"overtaken by one without verdict":  {[]Event{got(1), got(3), got(2)}, []Rule{Reordered}},
 		"a reordering under a mark":         {[]Event{got(2), copyOf(1, "", true)}, []Rule{Reordered}},
 		"a duplicate":                       {[]Event{got(1), got(2), got(2)}, []Rule{Duplicated}},

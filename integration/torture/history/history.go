@@ -54,6 +54,8 @@ type Event struct {
 	// Sum is the checksum of the payload as it was sent or received.
 	Sum uint32 `json:",omitempty"`
 
+	// Unordered is set on the Join of a consumer that is promised no order.
+	Unordered bool `json:",omitempty"`
 	// Transaction is set on a Send that is part of one, and is unique to its publisher.
 	Transaction int `json:",omitempty"`
 

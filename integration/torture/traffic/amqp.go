@@ -50,8 +50,8 @@ func sendAMQP(p *publisher, to *hosts) func() error {
 	})
 }
 
-func (c *consumer) consumeAMQP() {
-	c.keep(&c.background, c.name, withAMQP(c.ctx, c.reach(c.name, amqpPort), func(session *amqp.Session) error {
+func (c *consumer) consumeAMQP(to *hosts) {
+	c.keep(&c.background, c.name, withAMQP(c.ctx, to, func(session *amqp.Session) error {
 		receiver, err := session.NewReceiver(c.ctx, c.name, &amqp.ReceiverOptions{Credit: 8 * window})
 		for err == nil {
 			var m *amqp.Message

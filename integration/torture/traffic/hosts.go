@@ -26,21 +26,24 @@ type hosts struct {
 	at        int
 	// served says that the last address did, which earns it another try.
 	served bool
+	// roams goes on to the next all the same.
+	roams bool
 }
 
 // next returns each address in turn.
 func (h *hosts) next() string {
-	if !h.served {
+	if !h.served || h.roams {
 		h.at = (h.at + 1) % len(h.addresses)
 	}
 	h.served = false
 	return h.addresses[h.at]
 }
 
-// reach returns a client's way to every node, each through a proxy of its own.
+// reach returns a client's way to its nodes, each through a proxy of its own.
 func (r *Run) reach(client string, at port) *hosts {
-	h := &hosts{}
-	for i, node := range r.nodes {
+	nodes, roams := r.nodesFor(client)
+	h := &hosts{roams: roams, at: len(nodes) - 1}
+	for i, node := range nodes {
 		h.addresses = append(h.addresses, r.through(fmt.Sprint(client, i), at(node)))
 	}
 	return h

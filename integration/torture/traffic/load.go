@@ -3,6 +3,7 @@ package traffic
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	"sluice/integration/harness"
 	"sluice/integration/torture/history"
@@ -28,9 +29,11 @@ func (r *Run) Start() {
 	for _, queue := range []string{"to-smf", "moved"} {
 		r.join(queue).consumeSMF(r.reach(queue, smfPort), false)
 	}
-	harness.Check(r.t, errors.Join(r.join("to-qos1").consumeMQTT(1, b), r.join("to-qos2").consumeMQTT(2, b)))
-	r.join("to-amqp").consumeAMQP()
-	r.join("to-webhook").serveWebhook(b)
+	harness.Check(r.t, errors.Join(r.join("to-qos1").consumeMQTT(1), r.join("to-qos2").consumeMQTT(2)))
+	r.join("to-amqp").consumeAMQP(r.reach("to-amqp", amqpPort))
+	if r.join("to-webhook").serveWebhook(b); r.opts.Cluster {
+		r.startSharing(b)
+	}
 
 	r.publish("smf", smfPort, sendSMF)
 	r.publish("transacted", smfPort, sendTransactions)
@@ -42,12 +45,15 @@ func (r *Run) Start() {
 	r.AwaitConsumers()
 }
 
-// AwaitPublishers waits until each has had one more acknowledgement.
-func (r *Run) AwaitPublishers() {
+// AwaitPublishers waits until each has had one more acknowledgement, but for those
+// whose home is one of some members of a cluster.
+func (r *Run) AwaitPublishers(butOn ...*harness.Broker) {
 	r.t.Helper()
 	now, least := r.Tally(), history.Tally{}
 	for _, p := range r.publishers {
-		least[history.Of(history.Ack, p.name)] = now[history.Of(history.Ack, p.name)] + 1
+		if len(butOn) == 0 || !slices.Contains(butOn, r.home(p.name)) {
+			least[history.Of(history.Ack, p.name)] = now[history.Of(history.Ack, p.name)] + 1
+		}
 	}
 	r.await(least)
 }
@@ -106,10 +112,17 @@ func (r *Run) stopPublishers() {
 // drain starts the backlog's consumer, which shows exactly what was stored, and
 // waits until the spool is empty, for as long as it keeps shrinking.
 func (r *Run) drain() {
-	b := r.Serving()
-	r.join(backlog).consumeSMF(&hosts{addresses: []string{b.SMF}}, true)
-	stored := func() float64 {
-		return b.Monitor(harness.DefaultVPN)["data"].(harness.JSON)["msgSpoolMsgCount"].(float64)
+	serving := []*harness.Broker{r.Serving()}
+	direct := &hosts{addresses: []string{serving[0].SMF}}
+	if r.join(backlog).consumeSMF(direct, true); r.opts.Cluster {
+		r.join(spreadBacklog).consumeSMF(direct, true)
+		serving = slices.Concat(r.nodes, r.nodes) // twice, for a message that moves between two looks
+	}
+	stored := func() (count float64) {
+		for _, b := range serving {
+			count += b.Monitor(harness.DefaultVPN)["data"].(harness.JSON)["msgSpoolMsgCount"].(float64)
+		}
+		return count
 	}
 	for before := stored(); before > 0; before = stored() {
 		harness.Eventually(r.t, "the consumers have taken more", func() bool { return stored() < before })

@@ -10,7 +10,6 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
-	"sluice/integration/harness"
 	"sluice/integration/torture/history"
 )
 
@@ -141,10 +140,10 @@ func (s *mqttSender) handle(in packets.ControlPacket, socket net.Conn) (err erro
 	return err
 }
 
-// consumeMQTT subscribes at the node that serves, before it returns.
-func (c *consumer) consumeMQTT(qos byte, serving *harness.Broker) error {
+// consumeMQTT subscribes at its home, before it returns.
+func (c *consumer) consumeMQTT(qos byte) error {
 	session, to, held := &mqttSession{Run: c.Run, clientID: c.name}, c.reach(c.name, mqttPort), map[uint16]bool{}
-	err := session.converse(&hosts{addresses: []string{serving.MQTT}}, func(in packets.ControlPacket, socket net.Conn) error {
+	err := session.converse(&hosts{addresses: []string{c.home(c.name).MQTT}}, func(in packets.ControlPacket, socket net.Conn) error {
 		if _, subscribed := in.(*packets.SubackPacket); subscribed {
 			return errDone
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -122,16 +123,22 @@ type consumer struct {
 
 	choosing sync.Mutex // a webhook's requests can overlap
 	rng      *rand.Rand
+	// moves says that its messages may go from member to member, and so change their ids and order.
+	moves bool
 }
 
 func (r *Run) join(name string) *consumer {
-	r.Record(history.Event{Kind: history.Join, Consumer: name})
+	moves := r.opts.Cluster && slices.Contains(moving, name)
+	r.Record(history.Event{Kind: history.Join, Consumer: name, Unordered: moves})
 	r.consumers = append(r.consumers, name)
-	return &consumer{Run: r, name: name, rng: r.Random(name)}
+	return &consumer{Run: r, name: name, rng: r.Random(name), moves: moves}
 }
 
 // saw records a delivery, and now and then stalls before the client acknowledges it.
 func (c *consumer) saw(payload []byte, storedAs string, mayRepeat bool) {
+	if c.moves {
+		storedAs = ""
+	}
 	id, intact := unseal(payload)
 	e := message{id, payload}.event(history.Deliver)
 	e.Consumer, e.Damaged, e.Copy, e.MayRepeat = c.name, !intact, storedAs, mayRepeat

@@ -41,9 +41,11 @@ type Options struct {
 	Seed uint64
 	// Pace is the time between one publisher's messages, by default 30 ms.
 	Pace time.Duration
+	// Cluster says that the nodes are the members of one, which all serve.
+	Cluster bool
 }
 
-// A Run is the clients of one broker or group, and their history.
+// A Run is the clients of one broker, group or cluster, and their history.
 type Run struct {
 	t     testing.TB
 	opts  Options
@@ -70,8 +72,8 @@ type Run struct {
 	live *history.Checker
 }
 
-// New returns a run without clients. The nodes are one broker, or those of a group
-// of which one serves at a time. If the test fails, the history's file is kept.
+// New returns a run without clients. The nodes are one broker, those of a group of
+// which one serves at a time, or a cluster's. If the test fails, the history's file is kept.
 func New(t testing.TB, opts Options, nodes ...*harness.Broker) *Run {
 	file, err := os.CreateTemp("", "sluice-history-*.jsonl")
 	harness.Check(t, err)
