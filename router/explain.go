@@ -44,12 +44,11 @@ type Taker struct {
 	// Refusal is why it would not get the message, and Rejects says that then nobody would.
 	Refusal error
 	Rejects bool
+	// Note says what other members of a cluster have to do with it.
+	Note string
 
 	match match
 }
-
-// memberNoun is the Kind of a Taker that stands for the clients of another member.
-const memberNoun = "cluster member"
 
 // maxTakers is how many are listed, those that would refuse first.
 const maxTakers = 1000
@@ -70,6 +69,7 @@ func (r *Router) Explain(vpn string, q Question) (e Explanation, err error) {
 
 	m := &core.Message{Destination: q.To, Mode: q.Mode}
 	takers, unroutable := v.routes.takers(q.To)
+	noteClustered(settings, takers)
 	e.Refusal = cmp.Or(e.ACL, unroutable, c.mayPublish(m))
 	switch {
 	case !config.VPNEnabled.Of(settings):
@@ -99,7 +99,9 @@ func (r *routes) takers(to core.Destination) (all []*Taker, _ error) {
 	defer r.mu.RUnlock()
 	if to.Kind == core.ToQueue {
 		q, err := r.findLocked(config.Queue, to.Name)
-		if err != nil {
+		if far, ok := r.findFarQueue(to.Name); q == nil && ok {
+			return []*Taker{far.outbox.way.member.taker("the queue is there", nil, true)}, nil
+		} else if err != nil {
 			return nil, err
 		}
 		return []*Taker{{Kind: config.Queue.Noun, Name: to.Name, match: match{subscriber: q.subscriber, qos: core.AtLeastOnce}}}, nil
@@ -107,16 +109,14 @@ func (r *routes) takers(to core.Destination) (all []*Taker, _ error) {
 		return nil, err
 	}
 	byOwner, allowed := map[*subscriber]*Taker{}, map[*Taker]bool{}
+	far := map[*member][]*subscription{}
 	for _, sub := range r.trie.Match(to.Name, nil) {
 		if sub.group != nil {
 			all = append(all, sub.group.taker())
 			continue
 		}
 		if sub.far != nil {
-			name := sub.far.way.member.name
-			if !slices.ContainsFunc(all, func(t *Taker) bool { return t.Kind == memberNoun && t.Name == name }) {
-				all = append(all, &Taker{Kind: memberNoun, Name: name, Filters: []string{sub.Filter.String()}})
-			}
+			far[sub.far.way.member] = append(far[sub.far.way.member], sub)
 			continue
 		}
 		t := byOwner[sub.owner]
@@ -143,7 +143,7 @@ func (r *routes) takers(to core.Destination) (all []*Taker, _ error) {
 			t.Refusal = core.ConsumerGone.With("it is offline, and keeps nothing at QoS 0")
 		}
 	}
-	return all, nil
+	return slices.Concat(all, farClients(far), r.farQueueTakers(to.Name, all)), nil
 }
 
 func (s *subscriber) taker() *Taker {

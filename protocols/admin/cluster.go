@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -36,6 +37,7 @@ var clusterRoutes = []haRoute{
 func (b *Broker) cluster() router.ClusterStatus {
 	if b != nil && b.Router != nil {
 		if status, member := b.Router.ClusterStatus(); member {
+			slices.SortFunc(status.Members, func(a, b router.MemberStatus) int { return strings.Compare(a.Name, b.Name) })
 			return status
 		}
 	}
@@ -78,18 +80,23 @@ func clusterRemove(x *exchange, given removeArguments) error {
 	if given.Name == "" {
 		return missingParameter.with("this needs a name")
 	}
-	name := MemberNamed(x.cluster, given.Name)
+	var names []string
+	for _, m := range x.cluster.Members {
+		names = append(names, m.Name)
+	}
+	name := MemberNamed(names, given.Name)
 	x.subject["member"] = name[:min(len(name), maxAuditedPath)]
 	return x.broker.Router.RemoveMember(x.request.Context(), name)
 }
 
 // MemberNamed completes a name that lacks its port, if that fits only one member.
-func MemberNamed(status router.ClusterStatus, name string) string {
-	onHost := slices.DeleteFunc(slices.Clone(status.Members), func(m router.MemberStatus) bool {
-		return !strings.HasPrefix(m.Name, name+":") && !strings.HasPrefix(m.Name, "["+name+"]:")
+func MemberNamed(members []string, name string) string {
+	onHost := slices.DeleteFunc(slices.Clone(members), func(member string) bool {
+		host, _, _ := net.SplitHostPort(member) // it is an address
+		return host != name
 	})
 	if len(onHost) == 1 {
-		return onHost[0].Name
+		return onHost[0]
 	}
 	return name
 }

@@ -159,6 +159,9 @@ func (s *Server) apply(x *exchange, refusal *ApplyRefusal) (result ApplyResult, 
 			} else if change.Messages = x.broker.messagesLost(change); change.Messages > 0 && !request.DiscardMessages && !request.DryRun {
 				refusal.HoldsMessages = true
 				return notAllowed.with("this would delete %s, which is not empty", change.Path)
+			} else if x.cluster.State != NoCluster && losesStore(change) && !request.DiscardMessages && !request.DryRun {
+				refusal.HoldsMessages = true
+				return notAllowed.with("this would delete %s, which may hold messages on other members", change.Path)
 			}
 		}
 		if request.DryRun {
@@ -172,6 +175,11 @@ func (s *Server) apply(x *exchange, refusal *ApplyRefusal) (result ApplyResult, 
 		s.auditChanges(x, result.Changes)
 	}
 	return result, err
+}
+
+// losesStore reports whether a change deletes something that can hold messages.
+func losesStore(c *declare.Change) bool {
+	return c.Action == declare.Deleted && (c.Path.IsEndpoint() || c.Path.Kind() == config.MQTTSession || c.Path.Kind() == config.VPN)
 }
 
 // messagesLost returns how many would go with an object, which exists until the change is stored.

@@ -84,12 +84,13 @@ func (c *call) explain(given url.Values) (*response, error) {
 }
 
 type taker struct {
-	Kind          string   `json:"kind" doc:"Such as queue, topic endpoint, MQTT session, shared subscription or client."`
+	Kind          string   `json:"kind" doc:"Such as queue, topic endpoint, MQTT session, shared subscription, client or cluster member."`
 	Name          string   `json:"name" doc:"Its name."`
 	Subscriptions []string `json:"subscriptions" doc:"Its filters that match."`
 	HasSelector   bool     `json:"hasSelector" doc:"Whether it takes only the messages that meet a selector."`
 	Refusal       string   `json:"refusal" doc:"Why it would not get the message, or empty."`
 	Rejects       bool     `json:"rejectsToSender" doc:"Whether then nobody would."`
+	Note          string   `json:"note,omitempty" doc:"In a cluster, what other members have to do with it."`
 }
 
 func textOf(err error) string {
@@ -102,7 +103,7 @@ func textOf(err error) string {
 func describeExplanation(e *router.Explanation, to core.Destination) attributes {
 	matches := make([]taker, 0, len(e.Takers))
 	for _, t := range e.Takers {
-		matches = append(matches, taker{t.Kind, t.Name, append([]string{}, t.Filters...), t.Selector, textOf(t.Refusal), t.Rejects})
+		matches = append(matches, taker{t.Kind, t.Name, append([]string{}, t.Filters...), t.Selector, textOf(t.Refusal), t.Rejects, t.Note})
 	}
 	return attributes{
 		"topic": to.Topic(), "clientUsername": e.Username, "clientProfileName": e.Profile, "aclProfileName": e.ACLProfile,

@@ -41,7 +41,7 @@ func (p Program) browseCommand(r *resource) *cobra.Command {
 	id := f.Uint64("id", 0, "show the one message with this `id` in full")
 	raw := f.Bool("raw", false, "with --id, write only its payload, unescaped unless to a terminal")
 	return p.about(r, cmd, func(s *session, at declare.Path, _ []string) error {
-		switch {
+		switch s.local = !*raw; {
 		case f.Changed("id"):
 			return s.showMessage(at, *id, *raw)
 		case *raw:

@@ -117,6 +117,7 @@ func (p Program) addEndpointFlags(given *settings) {
 	given.flag("dmq", config.QueueDeadMessages.Attribute, "`queue` that takes all its dead messages, and is made if it is missing", nil)
 	given.flag("owner", config.QueueOwner.Attribute, "client `username` with every right on it", nil)
 	given.flag("permission", config.QueuePermission.Attribute, "others' `rights`: no-access, read-only, consume (when new), modify-topic or delete", nil)
+	given.switchFlag("clustered", config.QueueClustered, "in a cluster, share it among the members; with --clustered=false each has its own")
 	_ = given.cmd.RegisterFlagCompletionFunc("dmq", p.complete(queues.names))
 	_ = given.cmd.RegisterFlagCompletionFunc("owner", p.complete(users.names))
 	given.addSetFlags()

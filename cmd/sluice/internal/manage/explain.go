@@ -92,7 +92,8 @@ func (o *output) explanation(e record, asked string) {
 			case m.text("refusal") != "":
 				return "misses it: " + m.text("refusal")
 			}
-			return choose(e.flag("accepted"), "gets it", "would get it") + choose(m.flag("hasSelector"), ", if its selector agrees", "")
+			return choose(e.flag("accepted"), "gets it", "would get it") + choose(m.flag("hasSelector"), ", if its selector agrees", "") +
+				choose(m.text("note") != "", "; "+m.text("note"), "")
 		}, false},
 	}, matches)
 	if unlisted := e.number("matchCount") - int64(len(matches)); unlisted > 0 {
@@ -115,6 +116,7 @@ the flags, * is any text.`,
 	where := cmd.Flags().String("where", "*", "only those lost by endpoints or subscribers whose names fit this `pattern`")
 	return p.command(cmd, inVPN, func(s *session, args []string) error {
 		all, topics, publishers, places := []record{}, wildcard(append(args, "*")[0]), wildcard(*publisher), wildcard(*where)
+		s.local = true
 		// One page, since the ranks move with each new discard.
 		err := s.each(route("monitor", s.vpnPath(), "recentDiscards"), url.Values{"count": {"1000"}}, func(r record) bool {
 			if topics.MatchString(r.text("topic")) && publishers.MatchString(r.text("publisherName")) && places.MatchString(r.text("where")) {

@@ -36,6 +36,7 @@ func (p Program) Commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.vpnCommand(), p.endpointCommand(queues), p.endpointCommand(topicEndpoints), p.subscriptionCommand(), p.userCommand(), p.clientCommand(),
 		p.mqttSessionCommand(), p.webhookCommand(), p.managerCommand(), p.haCommand(), p.explainCommand(), p.discardsCommand(), p.applyCommand(), p.exportCommand(),
+		p.clusterCommand(),
 	}
 }
 
@@ -49,6 +50,11 @@ type session struct {
 	in      io.Reader
 	out     *output
 	notices io.Writer
+
+	// member is the one that has answered, in a cluster, and local says that the result concerns it alone.
+	member   string
+	local    bool
+	warnings []string
 }
 
 // scope says whether a command works within one message VPN.
@@ -78,12 +84,14 @@ func (p Program) command(cmd *cobra.Command, within scope, run func(s *session, 
 		if within == inVPN && s.vpn == "" {
 			return driver.Usage.Errorf("--vpn needs a name")
 		}
+		client.Heard = s.hear
 		switch err := run(s, args); {
 		case semp.IsNotFound(err):
 			return driver.NotFound.Errorf("%w", err)
 		case err != nil:
 			return err
 		}
+		s.noteCluster()
 		return s.out.err
 	})
 }

@@ -38,6 +38,7 @@ func newSweep(cmd *cobra.Command) *sweep {
 }
 
 func (w *sweep) measure(s *session, at declare.Path) error {
+	s.local = true
 	// A script's count or id of 0 must not mean all.
 	if f := w.cmd.Flags(); f.Changed("count") && w.limit == 0 || f.Changed("id") && w.id == 0 {
 		return driver.Usage.Errorf("--count and --id start at 1; without them it is all the messages")
@@ -85,7 +86,7 @@ func (p Program) purgeCommand(r *resource) *cobra.Command {
 	return p.about(r, cmd, func(s *session, at declare.Path, _ []string) error {
 		err := w.measure(s, at)
 		if err == nil && w.total > 0 {
-			err = s.confirm(*yes, fmt.Sprintf("%s from %s", count(w.total, "message"), at[1:]))
+			err = s.confirm(*yes, fmt.Sprintf("%s from %s", count(w.total, "message"), at[1:])+choose(s.member != "", " on member "+s.member, ""))
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -30,6 +31,11 @@ type resource struct {
 }
 
 func (r *resource) scope() scope { return r.kind.Parent == config.VPN }
+
+// hasFigures reports whether its columns differ between a cluster's members.
+func (r *resource) hasFigures() bool {
+	return slices.ContainsFunc(r.columns, func(c column) bool { return c.numeric })
+}
 
 func (r *resource) parent(s *session) declare.Path {
 	if r.scope() == onBroker {
@@ -59,6 +65,7 @@ func (p Program) listCommand(r *resource) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		s.local = r.hasFigures() && !*quiet
 		s.answer(all, func() {
 			if !*quiet {
 				s.out.table(r.columns, all)
@@ -109,6 +116,7 @@ func (p Program) showCommand(r *resource) *cobra.Command {
 		} else if semp.Unmarshal(response.Collections, &collections) == nil {
 			found.addCounts(collections)
 		}
+		s.local = r.hasFigures()
 		s.answer(found, func() {
 			s.out.details(append(r.columns[:len(r.columns):len(r.columns)], r.more...), found)
 			s.out.section([]column{textColumn("Setting", "name"), textColumn("Value", "value")}, ownSettings(at, found))
@@ -151,7 +159,9 @@ func (p Program) deleteCommand(r *resource, after func(s *session, deleted recor
 	}
 	return p.about(r, cmd, func(s *session, at declare.Path, _ []string) error {
 		found, err := s.monitor(at)
-		if depth := found.number("depth"); err == nil && depth > 0 {
+		if depth := found.number("depth"); err == nil && s.member != "" && cmd.Flags().Lookup("yes") != nil {
+			err = s.confirm(*yes, fmt.Sprintf("%s and its messages on every member, %d of them on this one", at[1:], depth))
+		} else if err == nil && depth > 0 {
 			err = s.confirm(*yes, fmt.Sprintf("%s and its %s", at[1:], count(depth, "message")))
 		} else if err == nil && r.expandsList {
 			err = r.expand(s, at, found)

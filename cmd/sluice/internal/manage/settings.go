@@ -54,6 +54,14 @@ func (s *settings) flag(name string, a *config.Attribute, usage string, parse fu
 	}
 }
 
+// switchFlag adds one that needs no value to be on.
+func (s *settings) switchFlag(name string, setting config.Setting[bool], usage string) {
+	s.cmd.Flags().BoolFunc(name, usage, func(text string) (err error) {
+		s.flagged[setting.Name], err = configfile.ParseValue(setting.Attribute, text)
+		return err
+	})
+}
+
 // addSetFlags adds the flags that reach every attribute.
 func (s *settings) addSetFlags() *settings {
 	set := func(read func(string) (string, error)) func(string) error {

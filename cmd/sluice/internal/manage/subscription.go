@@ -19,10 +19,15 @@ func topicFlag(cmd *cobra.Command) *[]string {
 func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
 
 // subscriptions declares a queue's.
-func (s *session) subscriptions(queue declare.Path, filters []string) (objects []declare.Object) {
+func (s *session) subscriptions(queue declare.Path, filters []string) []declare.Object {
+	return s.filters(queue, config.QueueSubscription, filters)
+}
+
+// filters declares objects whose names are topic filters.
+func (s *session) filters(parent declare.Path, kind *config.Kind, filters []string) (objects []declare.Object) {
 	for _, filter := range distinct(filters) {
 		s.warnOfMQTTSyntax(filter)
-		objects = append(objects, ensured(queue.Child(config.QueueSubscription, filter)))
+		objects = append(objects, ensured(parent.Child(kind, filter)))
 	}
 	return objects
 }
@@ -44,15 +49,19 @@ func (p Program) subscriptionCommand() *cobra.Command {
 			return s.change(s.subscriptions(at, filters)...)
 		}),
 		p.about(queues, remove, func(s *session, at declare.Path, filters []string) error {
-			var paths []declare.Path
-			for _, filter := range distinct(filters) { // so that a mistyped one removes none
-				paths = append(paths, at.Child(config.QueueSubscription, filter))
-				if _, err := s.monitor(paths[len(paths)-1]); err != nil {
-					return err
-				}
-			}
-			return s.remove(paths...)
+			return s.removeFilters(at, config.QueueSubscription, filters)
 		}))
+}
+
+func (s *session) removeFilters(parent declare.Path, kind *config.Kind, filters []string) error {
+	var paths []declare.Path
+	for _, filter := range distinct(filters) { // so that a mistyped one removes none
+		paths = append(paths, parent.Child(kind, filter))
+		if _, err := s.monitor(paths[len(paths)-1]); err != nil {
+			return err
+		}
+	}
+	return s.remove(paths...)
 }
 
 func listSubscriptions(s *session, args []string) error {

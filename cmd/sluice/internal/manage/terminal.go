@@ -23,19 +23,22 @@ func yesFlag(cmd *cobra.Command) *bool {
 }
 
 // confirm returns an error unless the user agrees to a loss, by --yes or on a terminal.
-func (s *session) confirm(yes bool, loss string) error {
+func (s *session) confirm(yes bool, loss string) error { return s.agree(yes, "delete", loss) }
+
+// agree is confirm for any deed.
+func (s *session) agree(yes bool, verb, object string) error {
 	if yes {
 		return nil
 	} else if !terminal.Is(s.in) || !terminal.Is(s.notices) {
-		return driver.Usage.Errorf("this would delete %s; add --yes to go ahead", loss)
+		return driver.Usage.Errorf("this would %s %s; add --yes to go ahead", verb, object)
 	}
-	fmt.Fprintf(s.notices, "Delete %s? [y/N] ", pubsub.Harmless(loss))
+	fmt.Fprintf(s.notices, "%s%s %s? [y/N] ", strings.ToUpper(verb[:1]), verb[1:], pubsub.Harmless(object))
 	answer, err := awaited(s.ctx, func() (string, error) {
 		line, _ := bufio.NewReader(s.in).ReadString('\n') // the end of the input is a no
 		return line, nil
 	})
 	if err == nil && !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		err = driver.Interrupted.Errorf("nothing was deleted")
+		err = driver.Interrupted.Errorf("nothing was %s", choose(verb == "delete", "deleted", "changed"))
 	}
 	return err
 }

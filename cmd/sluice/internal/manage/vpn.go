@@ -170,7 +170,8 @@ func (p Program) deleteVPNCommand() *cobra.Command {
 	return p.about(vpns, cmd, func(s *session, at declare.Path, _ []string) error {
 		vpn, err := s.monitor(at)
 		if err == nil {
-			err = s.confirm(*yes, fmt.Sprintf("%s with its users, its queues and %s", at, count(vpn.number("msgSpoolMsgCount"), "message")))
+			err = s.confirm(*yes, fmt.Sprintf("%s with its users, its queues and %s", at, count(vpn.number("msgSpoolMsgCount"), "message"))+
+				choose(s.member != "", " on this member, and all on the others", ""))
 		}
 		if err != nil {
 			return err

@@ -22,6 +22,8 @@ const (
 // Client sends requests to one broker. It is safe for concurrent use.
 type Client struct {
 	Options Options
+	// Heard, if set, is called with the Meta of each success.
+	Heard func(Meta)
 
 	scheme, address, portFlag string
 	password, passwordFrom    string
@@ -75,7 +77,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 
 	var envelope struct {
 		Data json.RawMessage
-		Meta struct{ Error *Error }
+		Meta Meta
 	}
 	switch err := c.decode(ctx, response, &envelope); {
 	case err != nil:
@@ -86,6 +88,8 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 		return nil, driver.Refused.Errorf("the broker at %s refused the %s password from %s", c.address, c.Options.User, c.passwordFrom)
 	case envelope.Meta.Error.Leader != "":
 		return nil, driver.Unreachable.Errorf("%w\nName it with --host, or list all the nodes there with commas", envelope.Meta.Error)
+	case response.StatusCode == http.StatusServiceUnavailable && envelope.Meta.ClusterMember != "":
+		return nil, driver.Unreachable.Errorf("%w\n'sluice cluster status' shows which members are missing", envelope.Meta.Error)
 	case response.StatusCode == http.StatusServiceUnavailable:
 		return nil, driver.Unreachable.Errorf("%w\nFor an HA group, list every node in --host", envelope.Meta.Error)
 	}

@@ -59,9 +59,15 @@ func Path(steps ...string) string {
 type Response[T any] struct {
 	Data        T
 	Collections json.RawMessage
-	Meta        struct {
-		Paging struct{ CursorQuery string }
-	}
+	Meta        Meta
+}
+
+// Meta is what an answer says about itself.
+type Meta struct {
+	Paging        struct{ CursorQuery string }
+	Error         *Error
+	ClusterMember string
+	Warnings      []string
 }
 
 // Get returns the object at a Path, which may be followed by a query.
@@ -122,7 +128,9 @@ func SendAndWait[T any](ctx context.Context, c *Client, method, path string, bod
 		return answer, err
 	}
 	defer response.Body.Close()
-	err = c.decode(ctx, response, &answer)
+	if err = c.decode(ctx, response, &answer); err == nil && c.Heard != nil {
+		c.Heard(answer.Meta)
+	}
 	return answer, err
 }
 

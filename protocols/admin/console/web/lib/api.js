@@ -71,8 +71,16 @@ export async function open(method, api, path, { query = {}, body, signal } = {})
   throw new ApiError(refusal?.description ?? `The answer was HTTP ${response.status}.`, response.status);
 }
 
+/** In a cluster, member is the one that has answered last. */
+export const broker = { member: '' };
+
 /** @param {string} method @param {Api} api @param {string[]} path @param {Options} [options] */
-export const send = async (method, api, path, options) => parse(await (await open(method, api, path, options)).text());
+export async function send(method, api, path, options) {
+  const answer = parse(await (await open(method, api, path, options)).text());
+  broker.member = answer.meta?.clusterMember ?? broker.member;
+  if (answer.meta?.warnings) dispatchEvent(new CustomEvent('warnings', { detail: answer.meta.warnings }));
+  return answer;
+}
 
 /** @param {string[]} path @param {Query} [query] @param {AbortSignal} [signal] */
 export const monitor = (path, query, signal) => send('GET', 'monitor', path, { query, signal });

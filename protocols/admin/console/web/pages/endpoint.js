@@ -1,6 +1,6 @@
 // One queue or topic endpoint.
 
-import { configure, monitor } from '../lib/api.js';
+import { broker, configure, monitor } from '../lib/api.js';
 import { h, update } from '../lib/dom.js';
 import { bytes, compact, counted, MB, rate, total } from '../lib/format.js';
 import { go, href } from '../lib/view.js';
@@ -79,7 +79,7 @@ export async function endpoint(view) {
   const { data } = await monitor(view.path, {}, view.signal);
   const remove = async () => {
     const { depth } = await monitor(view.path, { select: 'depth' }).then((now) => now.data, () => data);
-    const content = h('p', {}, name(view.path[3]), ` and its ${counted(depth, 'message')} will be gone for good.`);
+    const content = h('p', {}, name(view.path[3]), ` and its ${counted(depth, 'message')}${broker.member && ' here, and all on the other members,'} will be gone for good.`);
     ask({ title: `Delete the ${noun}?`, content, verb: 'Delete', dangerous: true }, async () => {
       await configure('DELETE', view.path);
       toast(`Deleted ${view.path[3]}.`);

@@ -39,7 +39,7 @@ function answer(vpn, explanation) {
       ['Name', (match) => (collections[match.kind] ? link(name(match.name), [...vpn, collections[match.kind], match.name]) : name(match.name))],
       ['Kind', (match) => match.kind, 'minor'],
       ['By subscription', (match) => match.subscriptions.map((/** @type {string} */ topic) => h('div', {}, name(topic)))],
-      ['Outcome', (match) => h('span', { class: 'with-badges' }, outcome(match))],
+      ['Outcome', (match) => h('span', { class: 'with-badges' }, outcome(match), match.note && h('span', { class: 'muted' }, match.note))],
     ], matches, () => undefined, 'No subscription matches.'), matchCount > matches.length && `The first ${count(matches.length)} of ${count(matchCount)}`),
   ];
 }

@@ -1,6 +1,6 @@
 // An endpoint's messages. Looking at them takes none.
 
-import { act, ApiError, monitor } from '../lib/api.js';
+import { act, ApiError, broker, monitor } from '../lib/api.js';
 import { h, show } from '../lib/dom.js';
 import { bytes, count, counted, time, total } from '../lib/format.js';
 import { content, preview } from '../parts/content.js';
@@ -58,7 +58,7 @@ function redrive(view, done, id) {
 /** @param {View} view @param {() => void} done */
 function purge(view, done) {
   const progress = h('div');
-  const parts = [h('p', {}, 'Every message now in ', name(view.path[3]), ' will be gone for good.'), progress];
+  const parts = [h('p', {}, 'Every message now in ', name(view.path[3]), broker.member && ' on this member', ' will be gone for good.'), progress];
   ask({ title: 'Delete all messages?', content: parts, verb: 'Delete all', dangerous: true }, async (_, closed) => {
     let deleted = 0;
     await inSteps(view, 'deleteMsgs', {}, progress, closed, (result) => (deleted += result.deletedMsgCount)).finally(done);
