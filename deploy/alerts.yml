@@ -106,3 +106,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "REST delivery point {{ $labels.name }} in VPN {{ $labels.vpn }} is down; its lastFailureReason says why."
+
+  - name: sluice-cluster
+    rules:
+      - alert: SluiceClusterMemberOutOfReach
+        expr: sluice_cluster_link_up == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the cluster member {{ $labels.member }}."
+      - alert: SluiceClusterOutboxStalled
+        expr: sluice_cluster_outbox_messages > 0 and rate(sluice_cluster_forwarded_sent_total[5m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages wait on {{ $labels.instance }} for {{ $labels.member }}, which takes none."

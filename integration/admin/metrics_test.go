@@ -125,6 +125,7 @@ func TestDashboardAlertsAndManualNameWhatIsServed(t *testing.T) {
 	t.Parallel()
 	groupOfOne := busyBroker(t, "--ha-peers", "127.0.0.1", "--ha-port", strconv.Itoa(harness.FreePort(t)))
 	metrics, manual := scrape(t, groupOfOne, ""), readFile(t, "../../docs/monitoring.md")
+	metrics += scrape(t, harness.StartCluster(t, 2).Nodes[0], "")
 	named := regexp.MustCompile(`\b(?:sluice|go)_\w+|\b(?:reason|fate|outcome)=~?"[^"]*"`)
 	if runtime.GOOS == "linux" { // elsewhere the library has fewer
 		named = regexp.MustCompile(named.String() + `|\bprocess_\w+`)

@@ -28,6 +28,9 @@ tests:
       - {series: sluice_ha_member_up, values: 0x30}
       - {series: sluice_ha_member_lag_bytes, values: 300000000x30}
       - {series: sluice_ha_term, values: 1+1x30}
+      - {series: sluice_cluster_link_up, values: 0x30}
+      - {series: sluice_cluster_outbox_messages, values: 3x30}
+      - {series: sluice_cluster_forwarded_sent_total, values: 7x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -49,6 +52,8 @@ tests:
           - {labels: '{alertname="SluiceMemberOutOfReach"}', value: 1}
           - {labels: '{alertname="SluiceMemberLagging"}', value: 1}
           - {labels: '{alertname="SluiceLeaderUnstable"}', value: 1}
+          - {labels: '{alertname="SluiceClusterMemberOutOfReach"}', value: 1}
+          - {labels: '{alertname="SluiceClusterOutboxStalled"}', value: 1}
 
   - name: healthy, with a standby, a last-value queue and old discards
     interval: 1m
@@ -72,5 +77,8 @@ tests:
       - {series: 'sluice_vpn_confirm_seconds_bucket{le="0.5"}', values: 0+100x30}
       - {series: 'sluice_vpn_confirm_seconds_bucket{le="+Inf"}', values: 0+100x30}
       - {series: sluice_webhook_up, values: 1x30}
+      - {series: sluice_cluster_link_up, values: 1x30}
+      - {series: sluice_cluster_outbox_messages, values: 3x30}
+      - {series: sluice_cluster_forwarded_sent_total, values: 0+1x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
