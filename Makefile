@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # The race detector needs a C compiler on Linux. Without one the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run ha test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha torture-cluster promtool fulldisk install dist manual deploy
+.PHONY: build run ha cluster test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha torture-cluster promtool fulldisk install dist manual deploy
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -16,6 +16,10 @@ run: build
 # Three nodes of a high-availability group on 127.0.0.1 to 127.0.0.3; see docs/ha.md.
 ha: build
 	exec deploy/three-nodes.sh ha $(ARGS)
+
+# Three members of a cluster, likewise; see docs/cluster.md.
+cluster: build
+	exec deploy/three-nodes.sh cluster $(ARGS)
 
 PREFIX ?= $(HOME)/.local
 install: build

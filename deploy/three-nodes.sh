@@ -8,6 +8,8 @@ shift
 nodes=${NODES:-127.0.0.1 127.0.0.2 127.0.0.3}
 peers=$(echo "$nodes" | tr ' ' ,)
 folder=bin/$kind
+# Commands find a group's leader in a list. Each member of a cluster has figures of its own.
+if [ "$kind" = ha ]; then hosts=$peers; else hosts=${nodes%% *}; fi
 
 mkdir -p "$folder"
 [ -s "$folder/secret" ] || (umask 077 && od -An -N16 -tx1 /dev/urandom | tr -d ' \n' >"$folder/secret")
@@ -29,7 +31,7 @@ done
 cat <<END
 
 In another terminal:
-  export SLUICE_HOST=$peers SLUICE_URL=smf://$peers SLUICE_DATA=$folder/${nodes%% *}
+  export SLUICE_HOST=$hosts SLUICE_URL=smf://$peers SLUICE_DATA=$folder/${nodes%% *}
   bin/sluice $kind status
 To bring a node back after killing it:
   SLUICE_CLUSTER_SECRET=\$(cat $folder/secret) bin/sluice serve --listen NODE --data $folder/NODE --$kind-peers $peers $*

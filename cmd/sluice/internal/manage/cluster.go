@@ -19,21 +19,20 @@ import (
 const drainPoll = 100 * time.Millisecond
 
 func (p Program) clusterCommand() *cobra.Command {
-	status := &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "status", Short: "Show the members, and this one's links to them",
 		Long: `Show the cluster as the member that is asked sees it. OUTBOX is the guaranteed
 messages that wait here for another member. The counts are of what went from here
 to there, since this member started; LOST is direct messages, either way.`,
 	}
-	return group("cluster", "Inspect a cluster, and take members out of it", nil,
-		p.command(status, onBroker, func(s *session, _ []string) error {
-			status, err := s.cluster()
-			if err == nil {
-				s.answer(status, func() { s.out.cluster(status) })
-			}
-			return err
-		}),
-		p.drainCommand(), p.removeMemberCommand(), p.clusteredTopicCommand())
+	p.command(cmd, onBroker, func(s *session, _ []string) error {
+		status, err := s.cluster()
+		if err == nil {
+			s.answer(status, func() { s.out.cluster(status) })
+		}
+		return err
+	}).Annotations[AnyNode] = "" // so that of several hosts, one that is joining can say why
+	return Group("cluster", "Inspect a cluster, and take members out of it", nil, cmd, p.drainCommand(), p.removeMemberCommand(), p.clusteredTopicCommand())
 }
 
 func (s *session) cluster() (record, error) { return s.monitor(nil, "cluster") }

@@ -19,7 +19,7 @@ would get each message once for each member.`,
 	remove := &cobra.Command{
 		Use: "remove FILTER...", Aliases: []string{"rm", "delete"}, Short: "Delete clustered topics", ValidArgsFunction: p.complete(clusteredTopics.names),
 	}
-	return group("topic", "List, add and remove clustered topics", []string{"topics"}, p.listCommand(clusteredTopics),
+	return Group("topic", "List, add and remove clustered topics", []string{"topics"}, p.listCommand(clusteredTopics),
 		p.command(add, inVPN, func(s *session, filters []string) error {
 			return s.change(s.filters(s.vpnPath(), config.ClusteredTopic, filters)...)
 		}),

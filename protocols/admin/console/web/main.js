@@ -1,10 +1,11 @@
 // Logs in, and then opens the page that the address names.
 
-import { ApiError, forgetCredentials, monitorAll } from './lib/api.js';
+import { ApiError, broker, forgetCredentials, monitorAll } from './lib/api.js';
 import { show } from './lib/dom.js';
 import { href, View } from './lib/view.js';
 import { logIn } from './login.js';
 import { client, clients } from './pages/clients.js';
+import { cluster } from './pages/cluster.js';
 import { discards } from './pages/discards.js';
 import { endpoint } from './pages/endpoint.js';
 import { endpoints } from './pages/endpoints.js';
@@ -14,6 +15,7 @@ import { collection, object, vpnSettings } from './pages/objects.js';
 import { overview, sampleVpn } from './pages/overview.js';
 import { session } from './pages/session.js';
 import { tryIt } from './pages/try.js';
+import { onlyThisMember, warnings } from './parts/member.js';
 import { openShell } from './shell.js';
 
 /**
@@ -24,6 +26,9 @@ const pages = new Map(Object.entries({
   '': overview, queues: endpoints, 'queues/*': endpoint, topicEndpoints: endpoints, 'topicEndpoints/*': endpoint,
   clients, 'clients/*': client, 'mqttSessions/*': session, explain, discards, try: tryIt, settings: vpnSettings,
 }));
+
+/** Those whose figures differ between a cluster's members. @type {Set<unknown>} */
+const localPages = new Set([overview, endpoints, endpoint, clients, session, discards]);
 
 /** Loading anew leaves nothing of what the user saw. */
 function logOut() {
@@ -61,8 +66,10 @@ async function visit(view) {
   if (!path.length) return location.replace(href(vpn ? ['msgVpns', vpn] : ['msgVpns']));
   shell.point(path, vpn, vpns);
 
-  const page = (aboutGroup && highAvailability) || (inVpn && pages.get(path.slice(2).map((step, i) => (i % 2 ? '*' : step)).join('/'))) || (path.length % 2 ? collection : object);
+  const page = (aboutGroup && highAvailability) || (path[0] === 'cluster' && (() => cluster(view, user)))
+    || (inVpn && pages.get(path.slice(2).map((step, i) => (i % 2 ? '*' : step)).join('/'))) || (path.length % 2 ? collection : object);
   await page(view);
+  if (broker.member && localPages.has(page)) view.element.querySelector('.page-header')?.after(onlyThisMember());
   if (inVpn && page !== overview && page !== discards) view.poll(() => sampleVpn(view));
   if (!view.signal.aborted) document.title = `${view.element.querySelector('h1')?.textContent} · Sluice`;
 }
@@ -70,7 +77,7 @@ async function visit(view) {
 function navigate() {
   current?.end();
   const view = (current = new View(location.hash));
-  show(shell.main, view.element);
+  show(shell.main, warnings, view.element);
   // Each arrow key in the choice of VPN opens a page, so the focus must stay there.
   if (!document.activeElement?.matches('aside select')) shell.main.focus({ preventScroll: true });
   scrollTo(0, 0);

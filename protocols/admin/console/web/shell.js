@@ -1,5 +1,6 @@
 // What surrounds every page: the choice of VPN, the navigation, and who is logged in.
 
+import { broker } from './lib/api.js';
 import { h, show, svg, update } from './lib/dom.js';
 import { go, href, refreshing } from './lib/view.js';
 import { button, toasts } from './parts/widgets.js';
@@ -25,6 +26,8 @@ const configuring = [
   ['OAuth profiles', 'authenticationOauthProfiles', 'M6 10a3.5 3.5 0 100 7 3.5 3.5 0 000-7zM8.5 11L17 3M14 6l2.5 2.5'],
   ['VPN settings', 'settings', 'M3 6h14M3 14h14M7 3v6M13 11v6'],
 ];
+const clustering = [['Clustered topics', 'clusteredTopics', 'M3 10h6M9 10l8-6M9 10h8M9 10l8 6']];
+const clusterIcon = 'M8 2h4v4H8zM2 14h4v4H2zM14 14h4v4h-4zM9 6l-5 8M11 6l5 8M6 16h8';
 const vpnsIcon = 'M3 3h6v6H3zM11 3h6v6h-6zM3 11h6v6H3zM11 11h6v6h-6z';
 const groupIcon = 'M3 3h14v4H3zM3 8h14v4H3zM3 13h14v4H3z';
 const managersIcon = 'M4 9h12v8H4zM7 9V6a3 3 0 016 0v3';
@@ -62,10 +65,11 @@ export function openShell(user, inGroup, logOut) {
     update(chooser, vpns.map((name) => h('option', { value: name }, name)));
     chooser.value = vpn ?? '';
     update(links,
-      group(watching), vpn && h('h2', {}, 'Investigate'), group(tools), vpn && h('h2', {}, 'Configure'), group(configuring),
+      group(watching), vpn && h('h2', {}, 'Investigate'), group(tools), vpn && h('h2', {}, 'Configure'), group(configuring), broker.member && group(clustering),
       h('h2', {}, 'Broker'),
       item('Message VPNs', ['msgVpns'], vpnsIcon, path[0] === 'msgVpns' && path.length === 1),
       inGroup && item('High availability', ['ha'], groupIcon, path[0] === 'ha'),
+      broker.member && user.globalAccessLevel !== 'none' && item('Cluster', ['cluster'], clusterIcon, path[0] === 'cluster'),
       user.globalAccessLevel === 'admin' && item('Management users', ['managementUsers'], managersIcon, path[0] === 'managementUsers'));
   }
   return { main, point };
