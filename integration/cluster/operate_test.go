@@ -79,8 +79,8 @@ func TestCommandsSayWhatConcernsOtherMembers(t *testing.T) {
 	operate(t, a, "explain news", 0, "cluster member "+there+" news gets it; for its clients")
 
 	operate(t, b, "pub -q q stays", 0)
-	operate(t, a, "queue list", 0, "q 0 ", "cluster member "+here+" alone")
-	operate(t, b, "queue browse q", 0, "stays", "cluster member "+there+" alone")
+	operate(t, a, "queue list", 0, "q 0 ", "only cluster member "+here)
+	operate(t, b, "queue browse q", 0, "stays", "only cluster member "+there)
 	operate(t, b, "queue purge q", 2, "1 message from queue \"q\" on member "+there)
 	operate(t, a, "queue delete q", 2, "its messages on every member")
 	operate(t, a, "apply --prune "+file, 4, "may hold messages on other members")
@@ -106,7 +106,7 @@ func TestDrainHandsOverAndEndsReadiness(t *testing.T) {
 	if b.Ready() || !a.Ready() || a.Depth("q") != 3 {
 		t.Errorf("ready: %v for the one that left and %v for the other, which has %d messages", b.Ready(), a.Ready(), a.Depth("q"))
 	}
-	expectMetrics(t, b, "sluice_ready 0\n", `sluice_cluster_state{state="left"} 1`)
+	expectMetrics(t, b, "sluice_ready 0\n", "sluice_cluster_members 0\n", `sluice_cluster_state{state="left"} 1`)
 	expectPhrases(t, "the audit log", b.Output(), "member="+c.Addresses[1]+" method=PUT path=/SEMP/v2/action/cluster/drain")
 	operate(t, a, "cluster drain --yes", 4, "no other member")
 }

@@ -16,7 +16,7 @@ func TestClusterIsShownAndOperated(t *testing.T) {
 	b := openBrowser(t, "http://"+member.Admin+"/")
 	b.logIn("admin", harness.AdminPassword)
 	b.press("Queues")
-	b.see("cluster member " + c.Addresses[0] + " alone")
+	b.see("only cluster member " + c.Addresses[0])
 
 	b.press("Clustered topics")
 	b.press("New clustered topic")

@@ -37,6 +37,9 @@ var clusterRoutes = []haRoute{
 func (b *Broker) cluster() router.ClusterStatus {
 	if b != nil && b.Router != nil {
 		if status, member := b.Router.ClusterStatus(); member {
+			if status.State == ClusterLeft { // or they would all seem out of reach
+				status.Members = []router.MemberStatus{}
+			}
 			slices.SortFunc(status.Members, func(a, b router.MemberStatus) int { return strings.Compare(a.Name, b.Name) })
 			return status
 		}

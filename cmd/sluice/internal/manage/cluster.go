@@ -198,6 +198,6 @@ func (s *session) noteCluster() {
 		s.notice("warning: %s", warning)
 	}
 	if s.local && s.member != "" && !s.json {
-		s.notice("this is of cluster member %s alone; each has its own messages and clients", s.member)
+		s.notice("this covers only cluster member %s; each has its own messages and clients", s.member)
 	}
 }

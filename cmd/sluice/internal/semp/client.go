@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"sluice/cmd/sluice/internal/driver"
@@ -89,7 +90,10 @@ func (c *Client) Open(ctx context.Context, method, path string, body io.Reader) 
 	case envelope.Meta.Error.Leader != "":
 		return nil, driver.Unreachable.Errorf("%w\nName it with --host, or list all the nodes there with commas", envelope.Meta.Error)
 	case response.StatusCode == http.StatusServiceUnavailable && envelope.Meta.ClusterMember != "":
-		return nil, driver.Unreachable.Errorf("%w\n'sluice cluster status' shows which members are missing", envelope.Meta.Error)
+		if strings.Contains(envelope.Meta.Error.Description, "majority") {
+			return nil, driver.Unreachable.Errorf("%w\n'sluice cluster status' shows which members are missing", envelope.Meta.Error)
+		}
+		return nil, driver.Unreachable.Errorf("%w", envelope.Meta.Error)
 	case response.StatusCode == http.StatusServiceUnavailable:
 		return nil, driver.Unreachable.Errorf("%w\nFor an HA group, list every node in --host", envelope.Meta.Error)
 	}

@@ -49,7 +49,7 @@ function describeCluster(cluster, mayChange) {
     tiles([
       ['This member', capitalized(cluster.state), cluster.heldMessages ? `${counted(cluster.heldMessages, 'message')} to hand over` : name(cluster.name)],
       ['In reach', `${sum('reachable')} of ${members.length}`, cluster.majority ? 'a majority' : 'no majority, so changes are refused'],
-      ['Outboxes', compact(sum('outboxMessages')), `${bytes(sum('outboxBytes'))} for other members`],
+      ['In outboxes', compact(sum('outboxMessages')), `${bytes(sum('outboxBytes'))} for other members`],
     ]),
     card('Members', table(columns(mayChange), members, (m) => m.name, 'This broker has not joined yet.'), 'Counted since this member started'),
   ];

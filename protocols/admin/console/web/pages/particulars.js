@@ -52,7 +52,7 @@ export const particulars = {
     columns: [right('Connecting', 'clientConnectDefaultAction'), right('Publishing', 'publishTopicDefaultAction'), right('Subscribing', 'subscribeTopicDefaultAction')],
   },
   authenticationOauthProfiles: { about: 'The issuers whose tokens clients may log in with.', columns: [state, text('Issuer', 'issuer')] },
-  clusteredTopics: { about: 'What matches one is offered to the queues of every member, so a queue that is not clustered has a copy on each. A clustered queue needs none.' },
+  clusteredTopics: { about: 'What matches goes to the queues of every member. A clustered queue needs none.' },
   restDeliveryPoints: {
     noun: 'webhook', about: 'A webhook, or REST delivery point, posts the messages of queues to a web service.', create: newWebhook, runs: true, partsFirst: true,
     columns: [state, text('Last failure', 'lastFailureReason')],

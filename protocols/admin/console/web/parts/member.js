@@ -5,7 +5,7 @@ import { h, show } from '../lib/dom.js';
 import { capitalized } from '../lib/format.js';
 import { button, name } from './widgets.js';
 
-export const onlyThisMember = () => h('p', { class: 'muted' }, 'This is of cluster member ', name(broker.member), ' alone; each has its own messages and clients.');
+export const onlyThisMember = () => h('p', { class: 'muted' }, 'This covers only cluster member ', name(broker.member), '; each has its own messages and clients.');
 
 /** Those that the user's last change has brought. They stay, from page to page, until they are dismissed. */
 export const warnings = h('section', { class: 'warnings', role: 'alert' });
