@@ -46,7 +46,9 @@ func (amqp10) dial(ctx context.Context, b *Broker) (Conn, error) {
 	if err != nil {
 		_ = socket.Close()
 		// The library has only text for the outcome of SASL.
-		if strings.Contains(err.Error(), "auth failed") {
+		if strings.Contains(err.Error(), "auth failed with code 0x4") { // sys-temp, AMQP 1.0 §5.3.3.6
+			return nil, Unreachable.Errorf("the broker takes no login for now: %w", err)
+		} else if strings.Contains(err.Error(), "auth failed") {
 			return nil, Refused.Errorf("the login was refused: %w", err)
 		}
 		return nil, amqpFailure(ctx, err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/core"
 	"sluice/protocols"
 )
 
@@ -17,9 +18,10 @@ const ElectionTime = 3 * time.Second
 // isStandby goes by the words, as only they are the same in every protocol.
 func isStandby(err error) bool { return strings.Contains(err.Error(), protocols.StandbyWords) }
 
+// isRefusal is false for a broker that is stopping or leaving its cluster, as another host may serve.
 func isRefusal(err error) bool {
 	kind, _ := FailureOf(err)
-	return kind == Refused && !isStandby(err)
+	return kind == Refused && !isStandby(err) && !strings.Contains(err.Error(), core.ShuttingDown.Error())
 }
 
 // Dial connects and logs in, at the first host that serves. ctx bounds only that.
