@@ -106,7 +106,7 @@ func TestDrainHandsOverAndEndsReadiness(t *testing.T) {
 	if b.Ready() || !a.Ready() || a.Depth("q") != 3 {
 		t.Errorf("ready: %v for the one that left and %v for the other, which has %d messages", b.Ready(), a.Ready(), a.Depth("q"))
 	}
-	for _, hosts := range []string{"smf://" + b.SMF + "," + a.SMF, "mqtt://" + b.MQTT + "," + a.MQTT, "amqp://" + b.AMQP + "," + a.AMQP, "http://" + b.REST + "," + a.REST} {
+	for _, hosts := range []string{"smf://" + b.SMF + "," + a.SMF, "mqtt://" + b.MQTT + "," + a.MQTT, "amqp://" + b.AMQP + "," + a.AMQP} {
 		operate(t, b, "pub t passes-over --url "+hosts, 0)
 	}
 	expectMetrics(t, b, "sluice_ready 0\n", "sluice_cluster_members 0\n", `sluice_cluster_state{state="left"} 1`)

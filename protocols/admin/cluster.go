@@ -22,7 +22,7 @@ const (
 	ClusterLeft    = "left"
 )
 
-var clusterRoutes = []haRoute{
+var clusterRoutes = []brokerRoute{
 	{monitorAPI, "/cluster", "The cluster, as this member sees it.", config.LevelReadOnly, nil, router.ClusterStatus{}, func(x *exchange) (any, error) {
 		if x.broker == nil {
 			return nil, x.notServing()
@@ -48,8 +48,8 @@ func (b *Broker) cluster() router.ClusterStatus {
 }
 
 // clusterAction answers with the status after it.
-func clusterAction[Arguments any](name, doc string, perform func(*exchange, Arguments) error) haRoute {
-	return haRoute{actionAPI, "/cluster/" + name, doc, config.LevelAdmin, *new(Arguments), router.ClusterStatus{}, func(x *exchange) (any, error) {
+func clusterAction[Arguments any](name, doc string, perform func(*exchange, Arguments) error) brokerRoute {
+	return brokerRoute{actionAPI, "/cluster/" + name, doc, config.LevelAdmin, *new(Arguments), router.ClusterStatus{}, func(x *exchange) (any, error) {
 		var given Arguments
 		if x.broker == nil {
 			return nil, x.notServing()

@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"sluice/core/config"
@@ -30,18 +27,7 @@ func (s *Server) SetNode(n *group.Node) {
 	s.node.Store(n)
 }
 
-// haRoute is a GET of the monitor API or a PUT of the action API.
-type haRoute struct {
-	api   api
-	path  string
-	doc   string
-	level config.Level
-	// arguments and result are the types of the body and the data, or nil.
-	arguments, result any
-	perform           func(*exchange) (any, error)
-}
-
-var haRoutes = []haRoute{
+var haRoutes = []brokerRoute{
 	{monitorAPI, "/ha", "The high-availability group, as this node sees it.", config.LevelReadOnly, nil, group.Status{}, haStatus},
 	{monitorAPI, "/ha/digest", "A hash of this node's state and stored messages, all of which it reads.", config.LevelAdmin, nil, group.Digest{}, haDigest},
 	haAction("add", "Give a node a seat. It is filled with the group's data whenever it is up.", haAdd),
@@ -51,8 +37,8 @@ var haRoutes = []haRoute{
 	haAction("verify", "Compare every member's digest at one index, while traffic goes on.", haVerify),
 }
 
-func haAction[Arguments, Result any](name, doc string, perform func(*exchange, Arguments) (Result, error)) haRoute {
-	return haRoute{actionAPI, "/ha/" + name, doc, config.LevelAdmin, *new(Arguments), *new(Result), func(x *exchange) (any, error) {
+func haAction[Arguments, Result any](name, doc string, perform func(*exchange, Arguments) (Result, error)) brokerRoute {
+	return brokerRoute{actionAPI, "/ha/" + name, doc, config.LevelAdmin, *new(Arguments), *new(Result), func(x *exchange) (any, error) {
 		var given Arguments
 		if x.node == nil {
 			return nil, errSingle
@@ -70,39 +56,6 @@ func haAction[Arguments, Result any](name, doc string, perform func(*exchange, A
 }
 
 var errSingle = notAllowed.with("this is a single broker; start it with --ha-peers to make it a group's node")
-
-func (r haRoute) method() string {
-	if r.api == actionAPI {
-		return http.MethodPut
-	}
-	return http.MethodGet
-}
-
-func (r haRoute) serve(x *exchange) (*response, error) {
-	if err := x.user.needsGlobal(r.level); err != nil {
-		return nil, err
-	} else if x.request.Method != r.method() {
-		return nil, notSupported.with("this path takes only %s", r.method())
-	}
-	data, err := r.perform(x)
-	return &response{Data: data, Links: attributes{}}, err
-}
-
-func (d *document) addHA() {
-	for _, r := range slices.Concat(haRoutes, clusterRoutes) {
-		if r.api != d.api {
-			continue
-		}
-		id, body := "get", attributes(nil)
-		if r.arguments != nil {
-			id, body = "do", schemaOf(r.arguments)
-		}
-		for step := range strings.SplitSeq(r.path[1:], "/") {
-			id += capitalized(step)
-		}
-		d.add(r.path, r.method(), id, r.doc, nil, body, envelope(schemaOf(r.result), nil))
-	}
-}
 
 func haStatus(x *exchange) (any, error) {
 	if x.node == nil {

@@ -36,7 +36,7 @@ func (a api) describe(b *Broker) attributes {
 	for name, subject := range abouts {
 		d.add("/about/"+name, http.MethodGet, "getAbout"+capitalized(name), subject.doc, nil, nil, envelope(sampleSchema(subject.describe(&manager{})), nil))
 	}
-	d.addHA()
+	d.addBrokerRoutes()
 	if d.addKinds(config.Broker); a != actionAPI {
 		d.addOlderForms()
 	}

@@ -14,7 +14,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,7 +92,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(api.base()+"/spec", s.semp(api.serveSpec))
 		mux.Handle(api.base()+"/*", s.semp(api.serve))
 	}
-	for _, route := range slices.Concat(haRoutes, clusterRoutes) {
+	for _, route := range brokerRoutes {
 		mux.Handle(route.api.base()+route.path, s.onAnyNode(route.serve))
 	}
 	mux.HandleFunc(DeclarationPath, s.serveDeclaration)
