@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,27 @@ var clusterRoutes = []brokerRoute{
 	}},
 	clusterAction("drain", "Begin to hand this member's messages and sessions to another, after which it leaves.", clusterDrain),
 	clusterAction("remove", "Take out a member that is gone for good, with whatever only it held.", clusterRemove),
+}
+
+// clusterMeanings explains the status in the OpenAPI documents.
+var clusterMeanings = map[reflect.Type]map[string]string{
+	reflect.TypeFor[router.ClusterStatus](): {
+		"name":         "This member's address.",
+		"state":        "joining, serving, draining, closing or left; or none, for a broker in no cluster.",
+		"problem":      "Why it cannot join, or cannot read the configuration.",
+		"revision":     "How many changes of members and configuration it has.",
+		"majority":     "Whether enough members are in reach for a change.",
+		"heldMessages": "What it has yet to hand over, while it drains.",
+		"warnings":     "The queues that get a copy of a message for each member.",
+		"members":      "All of them, with this one's link to each. The counts are since this one began to serve.",
+	},
+	reflect.TypeFor[router.MemberStatus](): {
+		"claims":             "Its subscriptions, sessions and queues with consumers.",
+		"outboxMessages":     "Guaranteed messages that wait here for it.",
+		"relayedConnections": "MQTT connections that pass between the two.",
+		"directLost":         "Direct messages lost, either way, when the link broke.",
+		"forwardedSent":      "Guaranteed messages that it has confirmed.",
+	},
 }
 
 // cluster takes a nil broker too.

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"reflect"
@@ -112,9 +113,10 @@ func typeSchema(t reflect.Type) attributes {
 		for _, field := range reflect.VisibleFields(t) {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
 				p := typeSchema(field.Type)
-				if properties[name] = p; field.Tag.Get("doc") != "" {
-					p["description"] = field.Tag.Get("doc")
+				if doc := cmp.Or(field.Tag.Get("doc"), clusterMeanings[t][name]); doc != "" {
+					p["description"] = doc
 				}
+				properties[name] = p
 			}
 		}
 		return objectSchema(properties)
