@@ -10,20 +10,14 @@ import (
 
 // ClusterStatus is the cluster as one member sees it.
 type ClusterStatus struct {
-	Name string `json:"name"`
-	// State is "joining", "serving", "draining", "closing" or "left".
-	State string `json:"state"`
-	// Problem says why it cannot join, or cannot read the configuration.
-	Problem string `json:"problem,omitempty"`
-	// Revision counts the changes of members and configuration that it has.
-	Revision uint64 `json:"revision"`
-	// Majority says that enough members are in reach for a change.
-	Majority bool `json:"majority"`
-	// HeldMessages is what a draining member has yet to hand over.
-	HeldMessages int64 `json:"heldMessages"`
-	// Warnings are about the configuration.
-	Warnings []string       `json:"warnings"`
-	Members  []MemberStatus `json:"members"`
+	Name         string         `json:"name" doc:"This member's name."`
+	State        string         `json:"state" doc:"joining, serving, draining, closing or left."`
+	Problem      string         `json:"problem,omitempty" doc:"Why it cannot join, or cannot read the configuration."`
+	Revision     uint64         `json:"revision" doc:"How many changes of members and configuration it has."`
+	Majority     bool           `json:"majority" doc:"Whether enough members are in reach for a change."`
+	HeldMessages int64          `json:"heldMessages" doc:"What a draining member has yet to hand over."`
+	Warnings     []string       `json:"warnings" doc:"Warnings about the configuration."`
+	Members      []MemberStatus `json:"members" doc:"Each member, and this one's link to it."`
 }
 
 // MemberStatus is one member, and this one's link to it. The counts are since this one began to serve.

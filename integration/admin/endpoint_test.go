@@ -22,7 +22,7 @@ func TestEveryEndpointAttributeChangesWhileRunningAndSurvivesAKill(t *testing.T)
 		"deadMsgQueue": "dead", "respectDmqEligibleEnabled": false, "rejectMsgToSenderOnDiscardBehavior": "always",
 		"deliveryDelay": 16.0, "redeliveryDelayEnabled": true, "redeliveryDelayInitialInterval": 17.0,
 		"redeliveryDelayMaxInterval": 18.0, "redeliveryDelayMultiplier": 119.0, "respectMsgPriorityEnabled": true,
-		"rejectLowPriorityMsgEnabled": true, "rejectLowPriorityMsgLimit": 20.0,
+		"rejectLowPriorityMsgEnabled": true, "rejectLowPriorityMsgLimit": 20.0, "clusteredEnabled": false,
 	}
 	changes := map[*config.Kind]object{
 		config.Queue:         {"maxMsgSpoolUsage": 21.0, "partitionCount": 22.0, "partitionRebalanceDelay": 23.0, "partitionRebalanceMaxHandoffTime": 24.0},
