@@ -20,6 +20,7 @@ var (
 // filled returns a group whose queue "q" has that many messages, each with a deadline.
 func filled(b *testing.B, count int) *harness.Group {
 	g := harness.StartGroup(b, harness.GroupOptions{})
+	g.Patience = 10 * time.Minute
 	quotaMB := 100 + count/500
 	g.Leader().Configure(http.MethodPatch, harness.DefaultVPN, harness.JSON{"maxMsgSpoolUsage": quotaMB})
 	g.Leader().CreateQueue("q", harness.JSON{"maxMsgSpoolUsage": quotaMB, "respectTtlEnabled": true})
@@ -92,11 +93,7 @@ func BenchmarkRebuild(b *testing.B) {
 	wiped.Wipe()
 	before, started := leader.PeakResidentBytes(), time.Now()
 	wiped.Launch()
-	for deadline := started.Add(10 * time.Minute); !g.IsWhole(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			b.Fatal("the node was not rebuilt")
-		}
-	}
+	g.Whole()
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(time.Since(started).Seconds(), "s")
 	for name, bytes := range map[string]int{

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 )
 
 const founders = 3
@@ -15,6 +16,8 @@ type Group struct {
 	*Network
 	// Addresses are those by which the Nodes know each other.
 	Addresses []string
+	// Patience bounds the waits for a leader and a whole group, which may include a copy of all the data.
+	Patience time.Duration
 }
 
 // GroupOptions configure a Group.
@@ -30,7 +33,7 @@ func NewGroup(t testing.TB, opts GroupOptions) *Group {
 	t.Helper()
 	n := NewNetwork(t, founders+opts.Spares, opts.Args...)
 	n.Proxied = opts.Proxied
-	return &Group{n, n.Link("ha", founders)}
+	return &Group{n, n.Link("ha", founders), Patience}
 }
 
 // StartGroup returns a new group whose founders all vote.
@@ -52,7 +55,7 @@ func (g *Group) Leader() *Broker {
 // LeaderAmong is Leader for some of the nodes.
 func (g *Group) LeaderAmong(nodes ...*Broker) (leader *Broker) {
 	g.t.Helper()
-	Eventually(g.t, "a node leads", func() bool {
+	Within(g.t, g.Patience, "a node leads", func() bool {
 		for _, leader = range nodes {
 			if leader.Exited() && leader.Running() {
 				g.t.Fatalf("the node at %s exited: %v", leader.Host(), leader.Wait())
@@ -76,7 +79,13 @@ func (g *Group) Failover() (killed, leader *Broker) {
 // Whole waits until IsWhole, and returns the leader.
 func (g *Group) Whole() *Broker {
 	g.t.Helper()
-	Eventually(g.t, "the group is whole", g.IsWhole)
+	Within(g.t, g.Patience, "the group is whole", func() bool {
+		whole := g.IsWhole()
+		if !whole {
+			time.Sleep(50 * time.Millisecond) // or the asking would slow the nodes
+		}
+		return whole
+	})
 	return g.Leader()
 }
 

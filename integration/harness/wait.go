@@ -11,7 +11,13 @@ const Patience = 30 * time.Second
 // Eventually waits until holds is true, and fails the test if it never is.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	Within(t, Patience, what, holds)
+}
+
+// Within is Eventually for what takes longer the more data there is.
+func Within(t testing.TB, patience time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting until %s", what)
 		}

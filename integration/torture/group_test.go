@@ -56,6 +56,9 @@ func TestAGroupLosesReordersAndRepeatsNothing(t *testing.T) {
 	opts := options()
 	t.Logf("seed %d, %d faults", opts.Seed, *faults)
 	g := harness.StartGroup(t, harness.GroupOptions{Proxied: true})
+	// A rebuild copies, and a comparison reads, a backlog that grows all through the run.
+	g.Patience += time.Duration(*faults) * time.Second
+	opts.Patience = g.Patience
 	t.Cleanup(func() { keepLogs(t, g.Network) })
 	r := traffic.New(t, opts, g.Nodes...)
 	r.Start()

@@ -23,7 +23,7 @@ func (r *Run) CompareReplicas() {
 	r.t.Helper()
 	r.held.Store(true)
 	defer r.held.Store(false)
-	harness.Eventually(r.t, "the replicas have applied the same entries", func() bool {
+	harness.Within(r.t, r.opts.Patience, "the replicas have applied the same entries", func() bool {
 		time.Sleep(100 * time.Millisecond)
 		var asking sync.WaitGroup
 		replicas := make([]history.Event, len(r.nodes))

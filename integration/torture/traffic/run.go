@@ -43,6 +43,8 @@ type Options struct {
 	Pace time.Duration
 	// Cluster says that the nodes are the members of one, which all serve.
 	Cluster bool
+	// Patience bounds the waits for the clients and the replicas, by default to harness.Patience.
+	Patience time.Duration
 }
 
 // A Run is the clients of one broker, group or cluster, and their history.
@@ -77,7 +79,7 @@ type Run struct {
 func New(t testing.TB, opts Options, nodes ...*harness.Broker) *Run {
 	file, err := os.CreateTemp("", "sluice-history-*.jsonl")
 	harness.Check(t, err)
-	opts.Pace = cmp.Or(opts.Pace, 30*time.Millisecond)
+	opts.Pace, opts.Patience = cmp.Or(opts.Pace, 30*time.Millisecond), cmp.Or(opts.Patience, harness.Patience)
 	r := &Run{t: t, opts: opts, nodes: nodes, stopping: make(chan struct{}), file: file, out: bufio.NewWriter(file), live: history.NewChecker()}
 	r.ctx, r.end = context.WithCancel(t.Context())
 	t.Cleanup(func() {
@@ -124,7 +126,7 @@ func (r *Run) Tally() history.Tally {
 // await waits until the history reaches the counts of least.
 func (r *Run) await(least history.Tally) {
 	r.t.Helper()
-	for deadline := time.Now().Add(harness.Patience); r.Tally().Short(least) != nil; time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(r.opts.Patience); r.Tally().Short(least) != nil; time.Sleep(2 * time.Millisecond) {
 		if r.t.Failed() || time.Now().After(deadline) {
 			r.t.Fatalf("gave up waiting for %q", r.Tally().Short(least))
 		}
