@@ -18,6 +18,10 @@ import (
 // Addresses are the same on every node, and a body that is dead stays dead. So a
 // member already has every live body below the point that it has applied, and
 // one whose fetch was cut has those in its parts. It asks only for the rest.
+//
+// Parts fit only a copy that is no older than theirs. A leader that does not serve
+// yet may have applied less than the last one had, and still hold bodies that the
+// parts leave out; a fetch from such a one starts over.
 
 const (
 	installFile = "install"
@@ -31,8 +35,15 @@ type catchUp struct {
 	cancelFetch context.CancelFunc // nil unless one is under way
 	fetched     chan fetchResult
 	failedAt    time.Time
+	source      source // of the latest
 	// install is set when the spool is stopping for the sake of a copy.
 	install *installation
+}
+
+// source is a leader that offers a copy.
+type source struct {
+	address string
+	term    uint64
 }
 
 type fetchResult struct {
@@ -47,21 +58,39 @@ func (s *Spool) lacks(index, term uint64) bool {
 	return index > s.node.commit && !s.entries.holds(index, term)
 }
 
-func (s *Spool) startFetch(address string) {
+// startFetch is called for each offer, which a leader repeats with its heartbeats.
+func (s *Spool) startFetch(offer source) {
 	r := &s.replica
-	if r.cancelFetch != nil || time.Since(r.failedAt) < fetchRetryTicks*s.opts.Tick {
+	switch {
+	case offer.term < max(r.source.term, s.node.vote.term):
+		return
+	case r.cancelFetch != nil:
+		if offer.address != r.source.address { // the last leader may be dead, with its connection still open
+			r.cancelFetch()
+		}
+		return
+	case offer == r.source && time.Since(r.failedAt) < fetchRetryTicks*s.opts.Tick:
 		return
 	}
+	heard, _ := s.opts.Peers.Heard(offer.address)
+	resume := offer == r.source || heard.Serving && heard.Term == offer.term
 	var ctx context.Context
 	ctx, r.cancelFetch = context.WithCancel(context.Background())
-	s.opts.Log.Info().Str("from", address).Msg("fetching a copy of the group's data")
+	r.source = offer
+	s.opts.Log.Info().Str("from", offer.address).Msg("fetching a copy of the group's data")
 	go func(from uint64) {
-		to, err := s.fetch(ctx, address, from)
+		to, err := s.fetch(ctx, offer.address, from, resume)
 		r.fetched <- fetchResult{from, to, err}
 	}(s.applied.address)
 }
 
-func (s *Spool) fetch(ctx context.Context, address string, from uint64) (mark, error) {
+func (s *Spool) fetch(ctx context.Context, address string, from uint64, resume bool) (mark, error) {
+	if !resume {
+		// Synced, or a power loss could bring the old ones back among the new.
+		if err := errors.Join(seglog.DropParts(s.opts.FS), s.opts.FS.SyncDir()); err != nil {
+			return mark{}, err
+		}
+	}
 	have, err := seglog.Imported(s.opts.FS, from)
 	if err != nil {
 		return mark{}, err

@@ -154,7 +154,7 @@ func (s *Spool) step(e Envelope) error {
 		}
 		// Raft is given only a snapshot that it has no use for, which it answers.
 		if at := m.GetSnapshot().GetMetadata(); s.lacks(at.GetIndex(), at.GetTerm()) {
-			s.startFetch(e.From)
+			s.startFetch(source{e.From, m.GetTerm()})
 			return nil
 		}
 	}

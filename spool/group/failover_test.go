@@ -3,6 +3,7 @@ package group
 import (
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"sync"
 	"testing"
@@ -109,6 +110,59 @@ func TestACopyIsResumedAndBringsOnlyWhatIsMissing(t *testing.T) {
 		if got, whole := cl.received[lagging], 1500*400; got < 500*400 || got > whole {
 			t.Errorf("it received %d bytes; it lacked %d, and a whole copy has %d", got, 500*400, whole)
 		}
+	})
+}
+
+// midCopy has a member fetch a part of a copy, from a leader that then dies without
+// closing the connection. The last entry before the copy removes message 1, and
+// between runs once that is committed.
+func midCopy(t *testing.T, between func(cl *cluster, other string)) (_ *cluster, lagging, other string) {
+	cl := formed(t)
+	lagging = cl.others(cl.leader())[0]
+	disk := cl.stop(lagging)
+	cl.publish(1, 500)
+	for _, address := range cl.others(lagging) { // a start offers no entries below its checkpoint
+		cl.start(address, cl.stop(address))
+	}
+	leader := cl.leader()
+	other = slices.DeleteFunc(cl.others(lagging), func(address string) bool { return address == leader })[0]
+	cl.commit(&state.Remove{Position: state.Position{Endpoint: queue, Seq: 1}})
+	between(cl, other)
+	cl.mu.Lock()
+	cl.fetchLimit, cl.hangs = 64<<10, leader
+	cl.mu.Unlock()
+	cl.start(lagging, disk)
+	time.Sleep(time.Second)
+	if names, _ := disk.List(); !slices.ContainsFunc(names, func(name string) bool { return path.Ext(name) == ".part" }) {
+		t.Fatalf("no copy is under way: %v", names)
+	}
+	cl.crash(leader)
+	return cl, lagging, other
+}
+
+func TestACopyFromADeadLeaderDoesNotHoldUpTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cl, lagging, other := midCopy(t, func(*cluster, string) {})
+		died := time.Now()
+		if cl.leader(); time.Since(died) > 5*time.Second { // of simulated time
+			t.Errorf("nobody served for %v", time.Since(died))
+		}
+		cl.expect(2, 500, lagging, other)
+	})
+}
+
+// The next leader has the removal but does not know it to be committed, so its copy
+// has a body that the parts of the first lack.
+func TestACopyIsNotResumedFromAnEarlierState(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var disk *simfs.FS
+		cl, lagging, other := midCopy(t, func(cl *cluster, other string) { disk = cl.crash(other) })
+		cl.start(other, disk)
+		time.Sleep(copyPatience)
+		if aside := cl.node(lagging).aside; aside != nil {
+			t.Fatalf("it took its data for damaged, and set aside %d files", len(aside))
+		}
+		cl.expect(2, 500, lagging, other)
 	})
 }
 

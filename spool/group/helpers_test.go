@@ -52,7 +52,9 @@ type cluster struct {
 	pipes map[[2]string][]net.Conn
 	// fetchLimit, if set, cuts each connection once it has brought that many bytes.
 	fetchLimit int
-	received   map[string]int
+	// hangs, if set, applies that limit only to connections to one node, and has them fall silent instead.
+	hangs    string
+	received map[string]int
 }
 
 type testNode struct {
@@ -145,13 +147,17 @@ var errRefused = errors.New("connection refused")
 func (cl *cluster) dial(ctx context.Context, from, to string) (net.Conn, error) {
 	near, far := bufferedPipe()
 	cl.mu.Lock()
-	target, cut, limit := cl.nodes[to], cl.cut[[2]string{from, to}], cl.fetchLimit
+	target, cut := cl.nodes[to], cl.cut[[2]string{from, to}]
+	m := &metered{Conn: near, cluster: cl, owner: from, closed: make(chan struct{})}
+	if m.hangs = cl.hangs == to; m.hangs || cl.hangs == "" {
+		m.limit = cl.fetchLimit
+	}
 	cl.pipes[[2]string{from, to}] = append(cl.pipes[[2]string{from, to}], near)
 	cl.mu.Unlock()
 	if target != nil && !cut {
 		select {
 		case target.incoming <- far:
-			return &metered{Conn: near, cluster: cl, owner: from, limit: limit}, nil
+			return m, nil
 		case <-target.closed:
 		case <-ctx.Done():
 		}
@@ -187,10 +193,24 @@ type metered struct {
 	cluster      *cluster
 	owner        string
 	limit, count int
+	hangs        bool
+	closed       chan struct{}
+	closing      sync.Once
+}
+
+func (m *metered) Close() error {
+	m.closing.Do(func() { close(m.closed) })
+	return m.Conn.Close()
 }
 
 func (m *metered) Read(p []byte) (int, error) {
 	if m.limit > 0 && m.count >= m.limit {
+		if m.hangs {
+			select {
+			case <-m.closed:
+			case <-time.After(copyPatience):
+			}
+		}
 		return 0, errors.New("cut")
 	}
 	n, err := m.Conn.Read(p)
