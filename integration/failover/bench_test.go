@@ -39,7 +39,8 @@ func filled(b *testing.B, count int) *harness.Group {
 
 // BenchmarkFailover times from the signal to the first acknowledged publish and the
 // first delivery, for a client that tries the other two nodes every 5 ms. A paused
-// leader stands for a dead machine, which closes no connection.
+// leader stands for a dead machine, which closes no connection. The processor time
+// of the two nodes tells a slow failover from a busy machine.
 func BenchmarkFailover(b *testing.B) {
 	for _, waiting := range []int{0, *backlog} {
 		b.Run(fmt.Sprint("waiting=", waiting), func(b *testing.B) {
@@ -55,7 +56,8 @@ func timeFailovers(b *testing.B, g *harness.Group, end func(*harness.Broker)) {
 	for range *rounds {
 		old := g.Whole()
 		time.Sleep(time.Second) // for the restarted node's checkpoint
-		ctx, started := patient(b), time.Now()
+		used := func() time.Duration { return g.Others(old)[0].ProcessorTime() + g.Others(old)[1].ProcessorTime() }
+		usedBefore, ctx, started := used(), patient(b), time.Now()
 		reached := func(what string) { times[what] = append(times[what], time.Since(started).Seconds()) }
 		end(old)
 
@@ -71,6 +73,7 @@ func timeFailovers(b *testing.B, g *harness.Group, end func(*harness.Broker)) {
 		d, err := consumer.Receive(ctx)
 		harness.Check(b, err)
 		reached("delivery")
+		times["processor"] = append(times["processor"], (used() - usedBefore).Seconds())
 		harness.Check(b, d.Ack())
 		harness.Check(b, c.Close(ctx))
 		old.Kill()
