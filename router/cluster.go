@@ -128,6 +128,11 @@ func newCluster(r *Router) (*cluster, error) {
 	if r.opts.Cluster == nil {
 		if self != 0 && !left && len(d.Members) > 1 {
 			return nil, ErrInCluster
+		} else if d.Cluster != 0 {
+			// Should the cluster grow again, what changes meanwhile must win over the Bus's
+			// copy, to which each new member may have added a revision by then.
+			d.Revision += 2 * MaxClusterMembers
+			r.spool.Propose(&state.SetNote{Key: directoryNote, Value: string(d.encode())})
 		}
 		return nil, nil
 	}

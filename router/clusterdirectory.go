@@ -145,6 +145,8 @@ func (c *cluster) read() (r reading, err error) {
 	var value []byte
 	if value, r.sequence, err = c.opts.Bus.Read(ctx); err != nil && !c.router.Joined() {
 		return r, core.Busy.With("this broker cannot join yet; that takes all the peers of a new cluster, or a majority of one that is in use (%v)", err)
+	} else if err != nil && len(c.others()) == 0 {
+		return r, core.Busy.With("the cluster has no other member left; add one, or start this broker without --cluster-peers (%v)", err)
 	} else if err != nil {
 		return r, core.Busy.With("the cluster's configuration cannot be read; that takes a majority of its members (%v)", err)
 	} else if value != nil {

@@ -12,6 +12,7 @@ import (
 
 	"sluice/core"
 	"sluice/core/config"
+	"sluice/internal/fakeclock"
 	"sluice/spool"
 	"sluice/spool/vfs/simfs"
 )
@@ -131,6 +132,24 @@ func TestDrainingHandsEverythingOver(t *testing.T) {
 		expect(t, "session", strings.ReplaceAll(resumed.String(), "*", ""), "1 2 3 4 5")
 		expect(t, "marked", resumed[0].Redelivered, true)
 		expect(t, "packet id", resumed[2].Tag, inFlight[2].Tag)
+	})
+}
+
+func TestWhatTheLastMemberChangesOnItsOwnOutlastsANewMember(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
+		check(t, b.Drain())
+		time.Sleep(time.Minute)
+		b.kill()
+		a.kill()
+		a.clock = fakeclock.At(time.Now())
+		a.startOn(spool.Options{FS: a.disk})
+		a.queue("meanwhile", nil)
+		a.stop()
+		newcomer := n.add()
+		a.boot()
+		time.Sleep(2 * pollInterval)
+		expect(t, "on both", a.hasQueue("meanwhile") && newcomer.hasQueue("meanwhile"), true)
+		expect(t, "members", len(a.clusterStatus().Members), 2)
 	})
 }
 

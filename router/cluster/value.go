@@ -31,7 +31,7 @@ func (b *Bus) open(ctx context.Context) (jetstream.KeyValue, error) {
 	b.mu.Unlock()
 	if bucket != nil {
 		return bucket, nil
-	} else if b.server.NumRemotes() == 0 && !b.server.JetStreamIsLeader() { // as the last of a cluster is
+	} else if b.server.NumRemotes() == 0 && !b.server.JetStreamIsLeader() { // as the last of a cluster is, until it restarts
 		return nil, errors.New("no other broker is in reach")
 	}
 	// A request that is made during an election is never answered.
