@@ -48,14 +48,24 @@ func expected(sent message, in way[ingress], out way[egress]) message {
 func TestEveryIngressReachesEveryEgressAtEveryQoS(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)
+	everyIngressToEveryEgress(t, b, b, 12)
+}
+
+func TestEveryIngressReachesEveryEgressOnAnotherMember(t *testing.T) {
+	t.Parallel()
+	members := harness.StartCluster(t, 2).Nodes
+	everyIngressToEveryEgress(t, members[0], members[1], 4)
+}
+
+func everyIngressToEveryEgress(t *testing.T, from, to *harness.Broker, messages int) {
 	arrivals := make([]<-chan message, len(egresses))
 	for i, out := range egresses {
-		arrivals[i] = out.open(t, b, out.qos, "plant/")
+		arrivals[i] = out.open(t, to, out.qos, "plant/")
 	}
 	for _, in := range ingresses {
-		publish := in.open(t, b, in.qos)
+		publish := in.open(t, from, in.qos)
 		var sent []message
-		for n := range 12 {
+		for n := range messages {
 			sent = append(sent, message{
 				topic: fmt.Sprintf("plant/%d/temp", n), payload: fmt.Sprint(in, n, "\x00\xff", strings.Repeat("x", n*n*n*200)),
 				contentType: "application/x-reading", correlation: fmt.Sprint("c", n), property: "Zürich 1",
@@ -74,7 +84,8 @@ func TestEveryIngressReachesEveryEgressAtEveryQoS(t *testing.T) {
 			})
 		}
 	}
-	awaitEmptySpool(t, b)
+	awaitEmptySpool(t, from)
+	awaitEmptySpool(t, to)
 }
 
 func awaitEmptySpool(t *testing.T, b *harness.Broker) {

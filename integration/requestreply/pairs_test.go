@@ -82,6 +82,22 @@ func TestEveryRequesterGetsItsReplyFromEveryResponder(t *testing.T) {
 	}
 }
 
+func TestRequesterAndResponderMayBeOnDifferentMembers(t *testing.T) {
+	t.Parallel()
+	members := harness.StartCluster(t, 2).Nodes
+	for mode, guaranteed := range map[string]bool{"direct": false, "guaranteed": true} {
+		t.Run(mode, func(t *testing.T) {
+			eachPair(t, func(t *testing.T, connect requester, by string) {
+				near := newRoute(t, members[0], guaranteed)
+				far := *near
+				far.Broker = members[1]
+				responders[by](&far)
+				expectAnswer(t, connect(near), question{body: "across", correlation: everyByte()}, by)
+			})
+		})
+	}
+}
+
 func TestRequestWaitsInAQueueForItsResponder(t *testing.T) {
 	t.Parallel()
 	b := harness.Start(t)
