@@ -1,6 +1,7 @@
 package router
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"sluice/core"
@@ -142,6 +143,10 @@ func (w *way) take(target string, r *state.Forwarded, said *verdict) {
 	case target == forRetained:
 	case target == forClients:
 		dest := w.clients.publisher.routes.find(&v.routes, msg.Destination, w.clients)
+		if leaver := carried.SubscriptionIDs; len(leaver) > 0 {
+			spared := *dest
+			spared.stored, dest = withoutSessionsOf(leaver[0], slices.Clone(dest.stored)), &spared
+		}
 		if w.clients.publisher.addTargets(msg, dest, p); msg.Retain && dest.hasDirect() {
 			said.message, said.route = msg.Clone(), dest.keep()
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -132,6 +133,44 @@ func TestDrainingHandsEverythingOver(t *testing.T) {
 		expect(t, "session", strings.ReplaceAll(resumed.String(), "*", ""), "1 2 3 4 5")
 		expect(t, "marked", resumed[0].Redelivered, true)
 		expect(t, "packet id", resumed[2].Tag, inFlight[2].Tag)
+	})
+}
+
+func TestDrainingUnderTrafficLosesAndRepeatsNothing(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
+		a.queue("spread", shared, "t")
+		a.queue("ordered", nil, "t")
+		park := func(p *peer) {
+			p.subscribe("t", 1).session.Close(Farewell{})
+			p.Close()
+		}
+		park(a.open(lasting("s")))
+		others := n.nodes[1:] // of which either may be the successor
+		for _, each := range others {
+			park(each.open(lasting(each.name)))
+		}
+		n.mu.Lock()
+		n.perByte = 5 * time.Microsecond
+		n.mu.Unlock()
+		publishers := []*peer{others[0].connect(), others[1].connect()}
+		var sent []string
+		for i := 0; i < 1000 && a.clusterStatus().State != "left"; i++ {
+			if i == 20 {
+				go func() { expect(t, "refusal", a.Drain(), nil) }()
+			}
+			sent = append(sent, fmt.Sprintf("%03d", i))
+			publishers[i%2].publish("t", sent[i])
+			time.Sleep(4 * time.Millisecond)
+		}
+		expect(t, "state", a.clusterStatus().State, "left")
+		a.kill()
+		heir := others[slices.IndexFunc(others, func(each *node) bool { return len(each.SessionIDs("v")) == 2 })]
+		for what, got := range map[string]taken{
+			"spread": n.consume(b.connect().bind("spread")), "ordered": n.consume(b.connect().bind("ordered")),
+			"the session": n.await(heir.open(lasting("s"))), "the successor's own": n.await(heir.open(lasting(heir.name))),
+		} {
+			expect(t, what, sorted(strings.ReplaceAll(got.String(), "*", "")), strings.Join(sent, " "))
+		}
 	})
 }
 

@@ -302,6 +302,7 @@ func (v *vpn) takeOver(from state.MemberID, step int, stamp uint64, record *stat
 		return core.Busy
 	} else if s.claimed == 0 && s.from == 0 && s.connection == nil {
 		s.stamp, s.from = stamp, from
+		s.noteOrigin()
 		s.expirySeconds, s.disconnected = record.Session.ExpirySeconds, max(record.Session.Disconnected, 1)
 		s.claim() // its note goes first, so that no restart takes it for this member's own
 		record.VPN, record.Session.Subscriptions = v.id, nil

@@ -253,7 +253,7 @@ func (p *publisher) addRetainers(dest *route, r *state.Publish) {
 	v, c := p.client.vpn, p.client.vpn.router.cluster
 	for _, m := range c.others() {
 		if w := m.way(v); !m.closing.Load() && !dest.storesFor(w) {
-			r.Targets = append(r.Targets, state.Target{Endpoint: w.outbox(forClients).endpoint()})
+			r.Targets = append(r.Targets, state.Target{Endpoint: w.outbox(forClients).endpoint(), SubscriptionIDs: dest.leaver})
 		}
 	}
 	v.viewStored(func(stored *state.VPN) {

@@ -183,6 +183,8 @@ func (c *cluster) restoreSessions() {
 			_, _ = fmt.Sscan(notes[key], &s.stamp, &s.from) // one from before the cluster has no note
 			if delete(notes, key); c.member(s.from) == nil {
 				s.from = 0
+			} else {
+				s.noteOrigin()
 			}
 			s.claim()
 			s.mu.Unlock()
@@ -226,4 +228,41 @@ func (v *vpn) arrivingQueue(clientID string) *queue {
 		return nil
 	}
 	return s.queue
+}
+
+// While a session is being handed over, it is subscribed on two members. A message that
+// goes to the one that is leaving reaches the session from there. So its copies for the
+// others say that, in place of a subscription id, and skip the sessions that came from it.
+
+func leaverTag(id state.MemberID) uint32 { return uint32(id) | 1 }
+
+// noteOrigin needs session.mu.
+func (s *session) noteOrigin() {
+	s.vpn.routes.change(func() { s.subscriber.cameFrom = leaverTag(s.from) })
+}
+
+// noteLeaver changes a route that leads to a draining member's sessions.
+func (c *cluster) noteLeaver(r *route) {
+	forSessions := func(m *match) bool { return m.outbox != nil && m.outbox.target == forClients }
+	if c.draining() {
+		r.leaver = []uint32{leaverTag(c.self)}
+	}
+	for i := range r.stored {
+		if m := &r.stored[i]; forSessions(m) && m.outbox.way.member.leaving.Load() {
+			r.leaver = []uint32{leaverTag(m.outbox.way.member.id)}
+		}
+	}
+	if r.leaver == nil {
+		return
+	}
+	r.stored = withoutSessionsOf(r.leaver[0], r.stored)
+	for i := range r.stored {
+		if m := &r.stored[i]; forSessions(m) {
+			m.subscriptionIDs = r.leaver
+		}
+	}
+}
+
+func withoutSessionsOf(leaver uint32, matches []match) []match {
+	return slices.DeleteFunc(matches, func(m match) bool { return m.cameFrom == leaver })
 }

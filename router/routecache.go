@@ -112,7 +112,9 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client, 
 		}
 		return m.qos > core.AtMostOnce || m.outlet == nil || m.notFrom == publisher
 	})
-	if len(r.clustered) > 0 && from == everywhere && r.vpn.router.cluster != nil {
-		r.addClusteredTopic(found)
+	if cluster := r.vpn.router.cluster; cluster != nil && from == everywhere {
+		if cluster.noteLeaver(found); len(r.clustered) > 0 {
+			r.addClusteredTopic(found)
+		}
 	}
 }

@@ -22,6 +22,8 @@ type subscriber struct {
 	// is set unless it is a session's.
 	endpoint state.EndpointID
 	epoch    uint32
+	// cameFrom is the leaverTag of the member that handed a session over, or zero.
+	cameFrom uint32
 	queue    *queue
 	// uniform says that every member of a cluster has its like, and spread is its queue's.
 	uniform bool
@@ -161,6 +163,8 @@ type route struct {
 	// far are the other members with direct subscribers. staysHere keeps queues from sharing with them.
 	far       []farMatch
 	staysHere bool
+	// leaver has the leaverTag of a draining member, if that gets a copy for its sessions.
+	leaver []uint32
 
 	kept, tallied bool
 }

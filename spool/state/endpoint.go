@@ -161,7 +161,9 @@ func (s *State) add(ep *Endpoint, a arrival, t *Target) Seq {
 	}
 	switch {
 	case ep.Kind != SessionQueue:
-		e.tag = uint32(a.rank)
+		if e.tag = uint32(a.rank); ep.Kind == Outbox && len(t.SubscriptionIDs) > 0 {
+			note(&ep.notes.subscriptionIDs, e.Seq, slices.Clone(t.SubscriptionIDs))
+		}
 	case len(t.SubscriptionIDs) == 1:
 		e.tag = t.SubscriptionIDs[0]
 	case len(t.SubscriptionIDs) > 1:
