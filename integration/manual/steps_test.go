@@ -33,11 +33,16 @@ func steps(t *testing.T, page string) (all []step) {
 	return all
 }
 
-var spaces = regexp.MustCompile(" +")
+var (
+	spaces = regexp.MustCompile(" +")
+	// A command reports its progress only if the machine is slow enough.
+	progress = regexp.MustCompile(`(?m)^sluice: .* \((\d+m)?\d+s\)\n`)
+)
 
 // shows reports whether output is the step's, whatever the width of its columns.
 // "…" is any text within a line or, on a line of its own, any lines.
 func (s step) shows(output string) bool {
+	output = progress.ReplaceAllString(output, "")
 	pattern := ""
 	for line := range strings.Lines(spaces.ReplaceAllString(s.output, " ")) {
 		if line == "…\n" {
@@ -55,13 +60,14 @@ func (s step) shows(output string) bool {
 func TestOnlyTheOutputShownMatches(t *testing.T) {
 	shown := steps(t, "```sh\ntrue\n```\n\n```\na  … c.\n…\nend\n```\n")[0]
 	for output, want := range map[string]bool{
-		"a b c.\nend\n":          true,
-		"a    b c.\nx\ny\nend\n": true,
-		"a b\nb c.\nend\n":       false,
-		"a b cd\nend\n":          false,
-		"x\na b c.\nend\n":       false,
-		"a b c.\nend\nx\n":       false,
-		"":                       false,
+		"a b c.\nend\n":                        true,
+		"a    b c.\nx\ny\nend\n":               true,
+		"a b\nb c.\nend\n":                     false,
+		"a b cd\nend\n":                        false,
+		"x\na b c.\nend\n":                     false,
+		"a b c.\nend\nx\n":                     false,
+		"sluice: applying (2s)\na b c.\nend\n": true,
+		"":                                     false,
 	} {
 		if shown.shows(output) != want {
 			t.Errorf("%q matches: %t", output, !want)
