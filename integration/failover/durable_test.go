@@ -109,7 +109,8 @@ func publisherFlow(t *testing.T, old *harness.Broker) check {
 			m := frame.TrMsg{Flags: frame.Assured, FlowID: flow.FlowID, MsgID: frame.Some(uint64(i + 1)), TopicString: "flow"}
 			peer.Send(m.Append(nil, []byte(body)))
 		}
-		for peer.Next().Control.LastMsgIDAcked.Value < uint64(len(bodies)) {
+		for acked := uint64(0); acked < uint64(len(bodies)); {
+			acked = peer.Next().Control.LastMsgIDAcked.Value
 		}
 		return flow
 	}
