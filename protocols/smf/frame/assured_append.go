@@ -6,7 +6,7 @@ import "encoding/binary"
 // back a transaction, or answers that.
 func (a *AssuredCtrl) Append(dst []byte, e Envelope) []byte {
 	protocol := ProtocolAssuredCtrl
-	if a.TxnOp.Set && a.TxnOp.Value.ends() {
+	if a.Type == TransactionCtrl && a.TxnOp.Set && a.TxnOp.Value.ends() {
 		protocol = ProtocolPassThrough
 	}
 	start := len(dst)
