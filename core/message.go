@@ -52,7 +52,6 @@ const (
 	FormatAMQP
 	FormatHTTP
 	FormatSMF
-	formatCount
 )
 
 // MessageID identifies a spooled message within one data folder. Ids rise in
@@ -116,7 +115,7 @@ type Message struct {
 	// Death is set on those read from a dead message queue.
 	Death *Death
 
-	converted *[formatCount]*Encoding
+	converted *conversion
 }
 
 // Death says why and from where a message was moved to a dead message queue.
@@ -186,13 +185,19 @@ func (m *Message) TimeLeft(now Millis, unit time.Duration) int64 {
 // first time, so that a fan-out converts once per protocol. The result may
 // point into m and must not be changed.
 func (m *Message) Converted(to Format, convert func(*Message) Encoding) Encoding {
-	if m.converted == nil {
-		m.converted = new([formatCount]*Encoding)
+	for c := m.converted; c != nil; c = c.earlier {
+		if c.format == to {
+			return c.Encoding
+		}
 	}
-	if m.converted[to] == nil {
-		m.converted[to] = new(convert(m))
-	}
-	return *m.converted[to]
+	m.converted = &conversion{convert(m), to, m.converted}
+	return m.converted.Encoding
+}
+
+type conversion struct {
+	Encoding
+	format  Format
+	earlier *conversion
 }
 
 // Clone returns a copy that shares no memory with m.

@@ -3,6 +3,7 @@ package translate
 import (
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/nats-io/nuid"
@@ -60,7 +61,8 @@ func brokerMessageID(m *core.Message) string {
 	if m.ID == 0 {
 		return brokerIDPrefix + nuid.Next()
 	}
-	return fmt.Sprintf("%s%x-%x", brokerIDPrefix, m.Spooled, m.ID)
+	id := strconv.AppendInt(append(make([]byte, 0, 64), brokerIDPrefix...), int64(m.Spooled), 16)
+	return string(strconv.AppendUint(append(id, '-'), uint64(m.ID), 16))
 }
 
 // mediaType returns a content type in lower case, without its parameters.
