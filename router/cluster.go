@@ -15,6 +15,7 @@ import (
 
 	"sluice/core"
 	"sluice/internal/pump"
+	"sluice/spool"
 	"sluice/spool/state"
 )
 
@@ -128,6 +129,8 @@ func newCluster(r *Router) (*cluster, error) {
 	if r.opts.Cluster == nil {
 		if self != 0 && !left && len(d.Members) > 1 {
 			return nil, ErrInCluster
+		} else if d.Cluster != 0 && (self == 0 || left) {
+			return nil, forgetCluster(r.spool)
 		} else if d.Cluster != 0 {
 			// Should the cluster grow again, what changes meanwhile must win over the Bus's
 			// copy, to which each new member may have added a revision by then.
@@ -156,6 +159,21 @@ func newCluster(r *Router) (*cluster, error) {
 	c.directory.Store(&d)
 	c.members.Store(new([]*member))
 	return c, nil
+}
+
+// forgetCluster makes a former member a broker like any other, whose configuration is its own.
+func forgetCluster(store *spool.Spool) error {
+	keys := []string{directoryNote, leftNote}
+	store.View(func(s *state.State) {
+		for key := range s.Notes(claimNotes) {
+			keys = append(keys, claimNotes+key)
+		}
+	})
+	store.Propose(&state.SetMember{})
+	for _, key := range keys {
+		store.Propose(&state.SetNote{Key: key})
+	}
+	return store.Drain()
 }
 
 // restore takes up what the other members were last known to want.

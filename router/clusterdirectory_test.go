@@ -15,6 +15,7 @@ import (
 	"sluice/core/config"
 	"sluice/internal/fakeclock"
 	"sluice/spool"
+	"sluice/spool/state"
 	"sluice/spool/vfs/simfs"
 )
 
@@ -206,6 +207,26 @@ func TestRemovingALostMemberTakesBackWhatWasOnItsWay(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		expect(t, "taken back", a.holds("q"), "1* 2*")
 		expect(t, "retired", strings.Join(n.retired, " "), "b")
+	})
+}
+
+func TestARestoredMemberOnItsOwnTakesBackItsOutboxesAndForgetsTheCluster(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, _ *network, a, b *node) {
+		a.queue("q", shared, "t")
+		b.kill()
+		a.connect().publish("t", "1 2")
+		a.spool.Commit(&state.SetMember{}) // as a restore does
+		a.kill()
+		alone := &broker{t: t, disk: a.disk, clock: fakeclock.At(time.Now()), anonymous: true}
+		alone.start()
+		expect(t, "held", alone.status("q").Messages, 2)
+		alone.queue("own", nil)
+		alone.stop()
+
+		b.restart()
+		a.restart()
+		expect(t, "its own kept", a.hasQueue("own"), true)
+		expect(t, "refused", strings.Contains(a.clusterStatus().Problem, "a configuration of its own"), true)
 	})
 }
 

@@ -118,7 +118,7 @@ func (s *Spool) finishFetch(result fetchResult) error {
 	case result.err != nil:
 		r.failedAt = time.Now()
 		s.opts.Log.Warn().Err(result.err).Msg("the copy was cut short, and will be resumed")
-		return nil
+		return nil //nolint:nilerr // it is no fault of this spool
 	case result.from != s.applied.address || s.leads() || !s.lacks(result.to.index, result.to.term): // entries came first
 		return errors.Join(seglog.DropParts(s.opts.FS), s.opts.FS.Remove(nextCheckpointFile))
 	}

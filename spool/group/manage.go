@@ -34,11 +34,11 @@ func ParseAddress(given string, port uint16) (string, error) {
 		host, number = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), strconv.Itoa(int(port))
 	}
 	n, err := strconv.ParseUint(number, 10, 16)
-	ip, notIP := netip.ParseAddr(host)
+	ip, _ := netip.ParseAddr(host) // which is not valid for a name
 	switch {
-	case err != nil || n == 0 || notIP != nil && !hostName.MatchString(host):
+	case err != nil || n == 0 || !ip.IsValid() && !hostName.MatchString(host):
 		return "", fmt.Errorf("%q is not a node's address; want an IP address or a name, with or without a port", given)
-	case notIP != nil:
+	case !ip.IsValid():
 	case ip.IsUnspecified():
 		return "", fmt.Errorf("%q is not a node's address; want one at which its peers can reach it", given)
 	default:
