@@ -5,10 +5,10 @@ import "sluice/core"
 // What a cluster does with topics and queues. A broker that is in none ignores it.
 var (
 	QueueClustered = Queue.flag("clusteredEnabled", true,
-		"In a cluster, whether the members share its messages and consumers, as one queue.")
+		"In a [cluster](cluster.md#topics-and-queues), whether the members share its messages and consumers, as one queue.")
 
 	ClusteredTopic = newKind(VPN, "clustered topic", "clusteredTopics", "clusteredTopic", rule{
-		"a topic filter, as for a queue; in a cluster, what it matches is offered to the queues of every member",
+		"a topic filter, as for a queue; in a [cluster](cluster.md#topics-and-queues), what it matches is offered to the queues of every member",
 		func(name string) error {
 			filter, err := core.ParseFilter(core.SMF, name)
 			if err == nil && filter.Share() != "" {
