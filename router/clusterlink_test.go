@@ -112,7 +112,7 @@ func FuzzMember(f *testing.F) {
 	}
 	f.Add(bytes.Repeat([]byte{0xff}, headerBytes), []byte{})
 	f.Fuzz(func(t *testing.T, changes, items []byte) {
-		simulate(t, 2, func(t *testing.T, n *network, a, b *node) {
+		simulate(t, 2, func(t *testing.T, _ *network, a, b *node) {
 			a.queue("q", shared, "t")
 			a.queue("p", config.Values{"accessType": "non-exclusive", "partitionCount": 2}, "t")
 			a.set(config.At(config.TopicEndpoint, "v", "e"), nil)

@@ -25,7 +25,7 @@ func TestTopicsAndQueuesAreClusteredEachOnTheirOwn(t *testing.T) {
 		{true, false, "m1 m2 m3", "m1 m2 m3"},
 	} {
 		t.Run(fmt.Sprint(row.topic, row.queue), func(t *testing.T) {
-			inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
+			inCluster(t, 2, func(t *testing.T, _ *network, a, b *node) {
 				a.queue("q", config.Values{"accessType": "non-exclusive", "clusteredEnabled": row.queue}, "t/>")
 				if row.topic {
 					b.set(config.At(config.ClusteredTopic, "v", "t/*"), nil)

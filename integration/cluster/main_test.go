@@ -38,7 +38,7 @@ func (s scenes) play(name string, scene func(t *testing.T, a, b *harness.Broker)
 
 func dial(t *testing.T, b *harness.Broker) *smf.Client {
 	t.Helper()
-	c, err := smf.Dial(patient(t), smf.Options{ReconnectFor: -1}, "smf://"+b.SMF)
+	c, err := smf.Dial(patient(t), smf.Options{ReconnectFor: -1, KeepAlive: harness.Patience}, "smf://"+b.SMF)
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = c.Close(t.Context()) })
 	return c

@@ -213,26 +213,46 @@ func TestRemovingALostMemberMakesTheMajoritySmaller(t *testing.T) {
 	expect(t, "on the other", hasQueue(cluster.Nodes[1], "by two of three"), true)
 }
 
-func TestAGroupIsOneMemberThroughAFailover(t *testing.T) {
-	t.Parallel()
+// startGroupAndSingle returns the two members of a new cluster.
+func startGroupAndSingle(t *testing.T) (*harness.Group, *harness.Broker) {
 	n := harness.NewNetwork(t, 4)
 	n.Link("cluster", 4)
 	single := n.Nodes[3]
 	asSingle := slices.Clone(single.Args)
-	group := &harness.Group{Network: n, Addresses: n.Link("ha", 3)}
+	group := &harness.Group{Network: n, Addresses: n.Link("ha", 3), Patience: 2 * harness.Patience}
 	single.Args, n.Nodes = asSingle, n.Nodes[:3]
 	single.Launch()
 	group.Launch()
-	leader := group.Whole()
+	group.Whole()
 	awaitInReach(t, single, 2)
 	insistOnQueue(t, single, "first")
+	return group, single
+}
+
+func TestAGroupDrainsWithAllItsNodes(t *testing.T) {
+	t.Parallel()
+	group, single := startGroupAndSingle(t)
+	leader := group.Leader()
+	single.CreateQueue("q", nil, "t")
+	publish(t, leader, "t", "1 2 3")
+	act(t, leader, "drain", harness.JSON{})
+	harness.Eventually(t, "the group has left", func() bool { return leader.ClusterStatus().State == "left" })
+	group.Kill()
+	expect(t, "the queue", holds(t, single, "q"), "1 2 3")
+	insistOnQueue(t, single, "without their votes")
+}
+
+func TestAGroupIsOneMemberThroughAFailover(t *testing.T) {
+	t.Parallel()
+	group, single := startGroupAndSingle(t)
+	leader := group.Leader()
 	single.CreateQueue("in", nil, "in")
 	leader.CreateQueue("out", nil, "out")
 	dialMQTT5(t, plain(t, leader), "device", nil, nil).subscribe("in", 1).leave(leader)
 
 	// Messages cross both ways while the leader dies.
 	var urls, words []string
-	for _, b := range n.Nodes {
+	for _, b := range group.Nodes {
 		urls = append(urls, "smf://"+b.SMF)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 4*harness.Patience)

@@ -202,9 +202,8 @@ func (r *Forwarded) obstacle(s *State, v *VPN, body Body) core.Reason {
 			continue
 		}
 		reason := p.refusalBy(ep, body)
-		if wanted = wanted || reason == core.OK; r.Waits && reason != core.OK && reason != core.MessageTooLarge && ep.Len() > 0 {
-			return reason
-		} else if r.Waits && reason == core.QueueDisabled {
+		temporary := reason == core.QueueDisabled || reason != core.OK && reason != core.MessageTooLarge && ep.Len() > 0
+		if wanted = wanted || reason == core.OK; r.Waits && temporary {
 			return reason
 		}
 	}
