@@ -115,10 +115,10 @@ func tryQueue(b *harness.Broker, name string) string {
 	return ""
 }
 
-// insistOnQueue outlasts an election.
+// insistOnQueue outlasts a few elections, of up to 9 s each.
 func insistOnQueue(t *testing.T, b *harness.Broker, name string) {
 	t.Helper()
-	harness.Eventually(t, b.Host()+" takes a change", func() bool {
+	harness.Within(t, 2*harness.Patience, b.Host()+" takes a change", func() bool {
 		if tryQueue(b, name) == "" {
 			return true
 		}

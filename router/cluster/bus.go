@@ -57,6 +57,9 @@ type Bus struct {
 
 	mu     sync.Mutex
 	bucket jetstream.KeyValue
+	// isNew is set from the start until awaitsCopy is content.
+	isNew     bool
+	firstRead time.Time
 
 	stop    context.CancelFunc
 	working sync.WaitGroup
@@ -73,7 +76,7 @@ func Start(opts Options) (*Bus, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	b, log := &Bus{opts: opts, server: embedded, stop: stop}, newLog(opts.Log)
+	b, log := &Bus{opts: opts, server: embedded, isNew: true, stop: stop}, newLog(opts.Log)
 	embedded.SetLoggerV2(log, false, false, false)
 	embedded.Start()
 	for deadline := time.Now().Add(startTimeout); err == nil && !embedded.ReadyForConnections(50*time.Millisecond); {

@@ -75,7 +75,11 @@ func TestNodesShareOneValueAsTheyComeAndGo(t *testing.T) {
 	}
 
 	c := start(t, addresses[2], addresses[0])
-	harness.Eventually(t, "the new node has a copy", func() bool { return copies(t, c) == 3 })
+	awaitValue(t, c, "first")
+	if stored, err := c.server.Jsz(nil); err != nil || stored.Messages != 1 {
+		t.Errorf("the new node read the value before it had a copy: %+v, %v", stored, err)
+	}
+	harness.Eventually(t, "all three have a copy", func() bool { return copies(t, c) == 3 })
 	packets := make(chan string, 1)
 	stop := b.Listen(3, 2, func(packet []byte) {
 		select {

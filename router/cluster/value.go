@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,6 +19,8 @@ const (
 	bucketName, keyName = "sluice", "directory"
 	// maxReplicas is the most that JetStream allows.
 	maxReplicas = 5
+	// copyTimeout is for a node that gets no replica, as when another that is down has the last.
+	copyTimeout = 15 * time.Second
 )
 
 func bucketConfig(replicas int) jetstream.KeyValueConfig {
@@ -72,8 +75,23 @@ func (b *Bus) Read(ctx context.Context) ([]byte, uint64, error) {
 		defer b.mu.Unlock()
 		b.bucket = nil // it may be gone with its last replica
 		return nil, 0, plain(err)
+	} else if b.awaitsCopy() {
+		return nil, 0, errors.New("it is getting its copy of the configuration")
 	}
 	return entry.Value(), entry.Revision(), nil
+}
+
+// awaitsCopy keeps a new node from joining before its vote counts, which that of an
+// empty replica does not. Whoever sees it serve may then stop another.
+func (b *Bus) awaitsCopy() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.isNew {
+		b.firstRead = cmp.Or(b.firstRead, time.Now())
+		stored, err := b.server.Jsz(nil)
+		b.isNew = err == nil && stored.Messages == 0 && b.server.NumRemotes() < maxReplicas && time.Since(b.firstRead) < copyTimeout
+	}
+	return b.isNew
 }
 
 // Write implements router.Bus.
