@@ -33,8 +33,10 @@ dist:
 	deploy/dist.sh "$(VERSION)" $(PLATFORMS)
 
 # Never from Go's test cache, which cannot see that the binary under test has changed.
+# That is linked once for all packages, and go vet is left to lint.
 test:
-	go test $(RACE) -count=1 ./...
+	go build $(RACE) -ldflags=-w -o bin/sluice-tested ./cmd/sluice
+	SLUICE_TEST_BINARY="$(CURDIR)/bin/sluice-tested" go test $(RACE) -vet=off -count=1 ./...
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags profile,browser,interop,torture,limits,promtool,fulldisk,manual,deploy ./...

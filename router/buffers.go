@@ -61,6 +61,9 @@ func (v *vpn) dropStalled() {
 		stalled[0].peer.Disconnect(v.buffers.Refusal())
 		excess -= stalled[0].bytes
 	}
+	if excess > 0 { // some may have stalled only since the watch began
+		v.buffers.Watch()
+	}
 }
 
 // loan is what a consumer's account is charged for its batch, from one Take to

@@ -87,12 +87,17 @@ func (b *Budget) take(n, margin int64, l level) bool {
 		}
 		b.add(-n)
 	}
-	if round := b.round.Load(); l != forSpare && round%2 == 0 && b.crowded != nil && b.used.Load() > b.at(crowded) {
-		if b.round.CompareAndSwap(round, round+1) {
-			b.crowded()
-		}
+	if l != forSpare && b.used.Load() > b.at(crowded) {
+		b.Watch()
 	}
 	return false
+}
+
+// Watch calls crowded, unless an earlier call still awaits its Relieve.
+func (b *Budget) Watch() {
+	if round := b.round.Load(); round%2 == 0 && b.crowded != nil && b.round.CompareAndSwap(round, round+1) {
+		b.crowded()
+	}
 }
 
 // Relieve answers a call of crowded, some time later. It returns how many bytes

@@ -15,8 +15,11 @@ import (
 var binary string
 
 // Main is a package's TestMain: it builds the binary, with the race detector if
-// the tests have it, and runs them.
+// the tests have it, and runs them. SLUICE_TEST_BINARY names one that is built already.
 func Main(m *testing.M) {
+	if binary = os.Getenv("SLUICE_TEST_BINARY"); binary != "" {
+		os.Exit(m.Run())
+	}
 	dir, err := os.MkdirTemp("", "sluice-test-")
 	if err == nil {
 		binary = filepath.Join(dir, "sluice")

@@ -58,7 +58,8 @@ func (amqp10) dial(ctx context.Context, b *Broker) (Conn, error) {
 
 func amqpFailure(ctx context.Context, err error) error {
 	remote, ok := errors.AsType[*amqp.Error](err)
-	if !ok || remote == nil {
+	// go-amqp reports a wait for credit that ctx has ended as if it were the broker's refusal.
+	if !ok || remote == nil || remote.Condition == amqp.ErrCondTransferLimitExceeded && hasEnded(ctx) {
 		return lost(ctx, err)
 	}
 	kind := Refused
