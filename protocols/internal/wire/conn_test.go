@@ -213,7 +213,9 @@ func TestSendNeverWaitsAndKeepsTheStreamWholeWhenTheSocketIsFull(t *testing.T) {
 	c, stream := NewConn(socket), make([]byte, 4000*3001)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(stream)
 	for part := range slices.Chunk(stream, 3001) {
-		c.Offer(len(part), len(stream), adding(string(part)))
+		if reason := c.Offer(len(part), len(stream), adding(string(part))); reason != core.OK {
+			t.Fatal(reason)
+		}
 		c.Send()
 	}
 	got := make([]byte, len(stream))
