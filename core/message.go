@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"strings"
 	"time"
 )
@@ -200,12 +199,19 @@ type conversion struct {
 	earlier *conversion
 }
 
+// CopyTo makes c a copy whose header and payload are appended to buf, which it returns.
+func (m *Message) CopyTo(c *Message, buf []byte) []byte {
+	start, middle := len(buf), len(buf)+len(m.Header)
+	buf = append(append(buf, m.Header...), m.Payload...)
+	*c = *m
+	c.Header, c.Payload, c.converted = buf[start:middle:middle], buf[middle:len(buf):len(buf)], nil
+	return buf
+}
+
 // Clone returns a copy that shares no memory with m.
 func (m *Message) Clone() *Message {
-	c := *m
-	data := slices.Concat(m.Header, m.Payload)
-	c.Header, c.Payload = data[:len(m.Header):len(m.Header)], data[len(m.Header):]
+	var c Message
+	m.CopyTo(&c, make([]byte, 0, len(m.Header)+len(m.Payload)))
 	c.Destination.Name = strings.Clone(m.Destination.Name)
-	c.converted = nil
 	return &c
 }

@@ -103,7 +103,7 @@ func (m *member) receiveDirect(in *items) {
 		w.clients.discardFrom(core.ConsumerGone, msg.Destination)
 	}
 	msg.DeliverToOne, p.fanout.choosesNone = to != forAll, to == forAlways
-	p.fanout.send(v, dest, msg)
+	p.fanout.gather(v, dest, msg)
 }
 
 func (m *member) receiveForward(in *items) {

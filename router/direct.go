@@ -26,6 +26,9 @@ type outlet struct {
 	wake func()
 	// sender, if set, may stand in for wake.
 	sender Sender
+	// bulk is the sink, and counts only if form is set.
+	bulk   BulkSink
+	form   Form
 	client *Client
 	// chosen says when it last got a deliver-to-one message.
 	chosen atomic.Uint64
@@ -43,6 +46,9 @@ type fanout struct {
 	inspect inspection
 	// choosesNone says that another member has a deliver-to-one message's chosen subscriber.
 	choosesNone bool
+	// previous is the route of the last message since a flush.
+	previous *route
+	burst    *burst
 }
 
 // inspection decodes a message's content once, if anything needs it.
@@ -139,6 +145,8 @@ func (f *fanout) flush() { f.conclude(false) }
 
 // conclude with eager is for a goroutine that holds no lock, and has nothing else to do.
 func (f *fanout) conclude(eager bool) {
+	f.previous = nil
+	f.endBurst()
 	for _, o := range f.owed {
 		if o.owedBy.CompareAndSwap(f, nil); eager && len(f.owed) == 1 && o.sender != nil {
 			o.sender.Send()

@@ -116,7 +116,7 @@ func (c *Client) publish(m *core.Message, from sender, to Confirmer, tag uint64)
 		if next.ticket != (spool.Ticket{}) && (m.Mode != core.Direct || m.Retain) || p.holding() {
 			next.route, next.message = dest.keep(), m.Clone()
 		} else {
-			p.fanout.send(v, dest, m)
+			p.fanout.gather(v, dest, m)
 		}
 	}
 	if to != nil || next.message != nil {

@@ -71,6 +71,7 @@ func (p *publisher) holding() bool { return p.heldBytes.Load() > 0 }
 func heldSize(m *core.Message) int64 { return int64(m.Size() + len(m.Destination.Name)) }
 
 func (p *publisher) await(next pending) {
+	p.fanout.endBurst()
 	if !p.awaited && next.to != nil && next.ticket != (spool.Ticket{}) {
 		next.arrived = p.client.vpn.router.opts.Clock.Now()
 	}

@@ -55,6 +55,17 @@ func (r *retainedStream) Deliver(m *core.Message, retain bool, subscriptionIDs [
 	return r.sink.Deliver(m, retain, subscriptionIDs)
 }
 
+func (r *retainedStream) Form() Form {
+	if bulk, ok := r.sink.(BulkSink); ok {
+		return bulk.Form()
+	}
+	return nil
+}
+
+func (r *retainedStream) DeliverAll(encoded []byte, count int) bool {
+	return !r.active.Load() && r.sink.(BulkSink).DeliverAll(encoded, count)
+}
+
 // hold reports false if the stream has ended meanwhile.
 func (r *retainedStream) hold(m *core.Message, retain bool, subscriptionIDs []uint32) (core.Reason, bool) {
 	r.mu.Lock()

@@ -43,6 +43,9 @@ func FromSMF(m *core.Message, content *SMFContent, scratch []byte) error {
 // format. A dead message gains metadata that says so. The result may point into
 // m and must not be changed.
 func ToSMF(m *core.Message) SMFContent {
+	if m.Format == core.FormatSMF && len(m.Header) == 0 && m.Death == nil {
+		return SMFContent{Body: m.Payload}
+	}
 	var content SMFContent
 	switch {
 	case m.Format == core.FormatSMF:

@@ -25,11 +25,37 @@ type outbound struct {
 func (c *conn) Deliver(m *core.Message, retain bool, subscriptionIDs []uint32) core.Reason {
 	topic := core.TopicToMQTT(m.Destination.Name)
 	p := packet.Publish{Topic: []byte(topic), Retain: retain, SubscriptionIDs: subscriptionIDs}
-	size, ok := c.fill(&p, m)
+	size, ok := form{c.server, c.peer}.fill(&p, m)
 	if !ok {
 		return core.Undeliverable
 	}
 	return c.wire.Offer(size, c.out.directBytes, func(b []byte) []byte { return c.appendPublish(b, &p, topic) })
+}
+
+// form is all that a client without topic aliases has a say in.
+type form struct {
+	server *Server
+	peer   packet.Peer
+}
+
+// Form implements router.BulkSink, as does DeliverAll.
+func (c *conn) Form() router.Form {
+	if c.out.maxAliases > 0 {
+		return nil
+	}
+	return form{c.server, c.peer}
+}
+
+func (c *conn) DeliverAll(encoded []byte, count int) bool {
+	return c.wire.OfferAll(encoded, count, c.out.directBytes)
+}
+
+func (f form) AppendDirect(b []byte, m *core.Message) ([]byte, bool) {
+	p := packet.Publish{Topic: []byte(core.TopicToMQTT(m.Destination.Name))}
+	if _, ok := f.fill(&p, m); !ok {
+		return b, false
+	}
+	return p.Append(b, f.peer.Version), true
 }
 
 // produce is the connection's producer: it sends what the session has next.
@@ -57,7 +83,7 @@ func (c *conn) send(d *router.Delivery) bool {
 		Topic: []byte(topic), QoS: byte(d.QoS), Retain: d.Retain, Dup: d.Redelivered && d.QoS > core.AtMostOnce,
 		PacketID: uint16(d.Tag), SubscriptionIDs: d.SubscriptionIDs,
 	}
-	_, ok := c.fill(&p, &d.Message)
+	_, ok := form{c.server, c.peer}.fill(&p, &d.Message)
 	if ok {
 		c.wire.Push(func(b []byte) []byte { return c.appendPublish(b, &p, topic) })
 	}
@@ -66,7 +92,7 @@ func (c *conn) send(d *router.Delivery) bool {
 
 // fill puts m's content in p. It returns the packet's size, and whether the
 // client can be sent it.
-func (c *conn) fill(p *packet.Publish, m *core.Message) (size int, ok bool) {
+func (f form) fill(p *packet.Publish, m *core.Message) (size int, ok bool) {
 	// Other protocols' topics may hold what MQTT forbids [MQTT-3.3.2-2].
 	if m.Format != core.FormatMQTT && mqttprop.HasWildcard(p.Topic) {
 		return 0, false
@@ -74,10 +100,10 @@ func (c *conn) fill(p *packet.Publish, m *core.Message) (size int, ok bool) {
 	content := translate.ToMQTT(m)
 	p.Properties, p.Payload = content.Header, content.Payload
 	if p.HasExpiry = m.Deadline != 0; p.HasExpiry { // [MQTT-3.3.2-6]
-		p.ExpirySeconds = uint32(min(m.TimeLeft(c.server.Router.Now(), time.Second), math.MaxUint32))
+		p.ExpirySeconds = uint32(min(m.TimeLeft(f.server.Router.Now(), time.Second), math.MaxUint32))
 	}
-	size = p.Size(c.peer.Version)
-	return size, c.peer.Accepts(size)
+	size = p.Size(f.peer.Version)
+	return size, f.peer.Accepts(size)
 }
 
 // appendPublish runs under the output's lock.

@@ -70,7 +70,7 @@ func (c *conn) produce() {
 	shared := c.subscriber.Take(wire.ProduceBytes)
 	for i := range shared {
 		var header frame.TrMsg
-		body := c.describe(&header, &shared[i].Message)
+		body := c.server.describe(&header, &shared[i].Message)
 		c.wire.Push(func(b []byte) []byte { return c.direct.appendTo(b, &header, body) })
 	}
 	turns := c.consumers.turns
@@ -113,7 +113,7 @@ func (f *consumer) serve() (sent bool, err error) {
 
 func (f *consumer) send(d *router.Delivery) {
 	var header frame.TrMsg
-	body := f.conn.describe(&header, &d.Message)
+	body := f.conn.server.describe(&header, &d.Message)
 	header.Flags |= frame.Assured
 	header.FlowID, header.MsgID, header.PrevMsgID = frame.Some(f.id), frame.Some(d.Tag), frame.Some(d.Tag-1)
 	header.SpoolID, header.Redelivered = frame.Some(uint64(d.Message.ID)), d.Redelivered

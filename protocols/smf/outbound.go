@@ -8,6 +8,7 @@ import (
 
 	"sluice/core"
 	"sluice/protocols/smf/frame"
+	"sluice/router"
 	"sluice/translate"
 )
 
@@ -27,7 +28,7 @@ func (c *conn) Deliver(m *core.Message, _ bool, _ []uint32) core.Reason {
 	reason := core.ConsumerGone
 	if limit := c.direct.limit.Load(); limit > 0 {
 		var header frame.TrMsg
-		body := c.describe(&header, m)
+		body := c.server.describe(&header, m)
 		reason = c.wire.Offer(usualHeaderBytes+len(m.Destination.Name)+len(body), int(limit), func(b []byte) []byte {
 			return c.direct.appendTo(b, &header, body)
 		})
@@ -36,6 +37,22 @@ func (c *conn) Deliver(m *core.Message, _ bool, _ []uint32) core.Reason {
 		c.direct.lost.Store(true)
 	}
 	return reason
+}
+
+// Form implements router.BulkSink, as does DeliverAll.
+func (c *conn) Form() router.Form { return form{c.server} }
+
+func (c *conn) DeliverAll(encoded []byte, count int) bool {
+	return !c.direct.lost.Load() && c.wire.OfferAll(encoded, count, int(c.direct.limit.Load()))
+}
+
+// form is the same for every client.
+type form struct{ server *Server }
+
+func (f form) AppendDirect(b []byte, m *core.Message) ([]byte, bool) {
+	var header frame.TrMsg
+	body := f.server.describe(&header, m)
+	return header.Append(b, body), true
 }
 
 // appendTo runs under the output's lock, so the indication goes on the very next message.
@@ -49,7 +66,7 @@ func (d *direct) appendTo(b []byte, header *frame.TrMsg, body []byte) []byte {
 var queueTopicPrefix = core.Queue("").Topic()
 
 // describe fills in the header that m has as a direct message, and returns its body.
-func (c *conn) describe(header *frame.TrMsg, m *core.Message) (body []byte) {
+func (s *Server) describe(header *frame.TrMsg, m *core.Message) (body []byte) {
 	content, name := translate.ToSMF(m), m.Destination.Name
 	header.TopicString, header.ClassOfService = name, m.ClassOfService
 	header.Priority = frame.Optional[uint8]{Value: m.Priority, Set: m.HasPriority}
@@ -57,7 +74,7 @@ func (c *conn) describe(header *frame.TrMsg, m *core.Message) (body []byte) {
 	header.Flags = flagIf(content.ElidingEligible, frame.ElidingEligible) | flagIf(m.DMQEligible, frame.DMQEligible) |
 		flagIf(m.DeliverToOne, frame.DeliverToOne)
 	if m.Deadline != 0 {
-		header.TimeToLive = uint64(m.TimeLeft(c.server.Router.Now(), time.Millisecond))
+		header.TimeToLive = uint64(m.TimeLeft(s.Router.Now(), time.Millisecond))
 	}
 	if m.Destination.Kind == core.ToQueue {
 		if !strings.HasPrefix(name, core.TemporaryPrefix) {

@@ -67,6 +67,9 @@ func LooksStructured(payload []byte) bool { return apparentKind(payload) != Byte
 
 // Check returns the error that Decode would, and does not allocate.
 func Check(summary, body []byte) error {
+	if summary == nil && !LooksStructured(body) {
+		return nil
+	}
 	sections, err := Split(summary, body)
 	if err != nil {
 		return err

@@ -145,6 +145,21 @@ func (c *Conn) Offer(size, limit int, appendTo func([]byte) []byte) core.Reason 
 	return core.OK
 }
 
+// OfferAll is Offer for so many messages that are encoded already. It adds all or none.
+func (c *Conn) OfferAll(encoded []byte, count, limit int) bool {
+	o := &c.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed || o.offered+len(encoded) > limit {
+		return false
+	}
+	added, ok := o.addIfRoom(len(encoded), func(b []byte) []byte { return append(b, encoded...) })
+	if ok {
+		o.offered, o.offers = o.offered+added, o.offers+count
+	}
+	return ok
+}
+
 // Unsent returns, after Close, how many messages Offer took that were in no
 // completed write.
 func (c *Conn) Unsent() int { return c.out.unsent }

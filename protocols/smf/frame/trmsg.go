@@ -165,7 +165,9 @@ func (m *TrMsg) appendParameters(dst []byte) []byte {
 	if m.Extension != 0 {
 		dst = appendLight24(dst, lightHeaderExtension, uint32(m.Extension))
 	}
-	dst = m.appendExtended(dst)
+	if m.SpoolerID.Set || m.SpoolID.Set || m.RedeliveryCount.Set || len(m.TraceContext) > 0 {
+		dst = m.appendExtended(dst)
+	}
 	dst = appendU32(dst, paramAttachment, m.AttachmentBytes)
 	return appendBytes(dst, paramContentSummary, m.ContentSummary)
 }
