@@ -4,7 +4,9 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
 	"strings"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -22,6 +24,28 @@ func limitRuntime(opts *sluice.Options) {
 	if os.Getenv("GOMEMLIMIT") == "" && opts.MemoryLimit >= sluice.MinMemoryLimit {
 		debug.SetMemoryLimit(opts.MemoryLimit/8*7 - programBytes)
 	}
+	if os.Getenv("GOGC") == "" {
+		go paceCollector()
+	}
+}
+
+// paceCollector allows garbage in proportion to what a collection has to scan, not to
+// all that is live. A backlog's index has no pointers, so it need not cost double.
+func paceCollector() {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
+	for current := 100; ; time.Sleep(250 * time.Millisecond) {
+		metrics.Read(samples)
+		// Setting it stops the world for a moment, so small changes are passed over.
+		if next := garbagePercent(samples[0].Value.Uint64(), samples[1].Value.Uint64()); 4*next < 3*current || 3*next > 4*current {
+			debug.SetGCPercent(next)
+			current = next
+		}
+	}
+}
+
+func garbagePercent(live, scanned uint64) int {
+	const leastGarbage = 24 << 20
+	return int(min(max(100*max(min(scanned, live), leastGarbage)/max(live, 1), 10), 400))
 }
 
 // sizeFlag is a number of bytes, in which every unit is a power of 1,024.

@@ -223,13 +223,15 @@ func restorePart(read func() ([]byte, error)) (*State, lacks, error) {
 		}
 	}
 	for i, ep := range endpoints {
-		bodies := held[ep.VPN]
 		for n := lengths[len(vpns)+i]; n > 0 && more(); n-- {
 			var e Entry
 			e.code(c)
 			ep.notes.code(e.Seq, c)
 			ep.entries.push(e)
 			ep.Bytes += int64(e.size)
+		}
+		bodies := slices.Grow(held[ep.VPN], ep.Len())
+		for e := range ep.From(0) {
 			bodies = append(bodies, e.Body())
 		}
 		held[ep.VPN] = bodies
