@@ -195,7 +195,7 @@ func TestANewTopicOnEveryMessageAllocatesNextToNothing(t *testing.T) {
 		}
 		p.Flush()
 	})
-	if allocations > float64(len(messages)/5) {
+	if allocations > float64(len(messages)/20) {
 		t.Errorf("%v allocations for %d messages", allocations, len(messages))
 	}
 }

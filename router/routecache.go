@@ -15,6 +15,8 @@ type routeCache struct {
 	last    *route
 	slots   [32]*route
 	scratch []*subscription
+	// retired were replaced while they were tallied, the oldest first.
+	retired []*route
 }
 
 var routeSeed = maphash.MakeSeed()
@@ -25,16 +27,28 @@ func (c *routeCache) find(r *routes, to core.Destination, publisher *Client) *ro
 		return c.last
 	}
 	slot := &c.slots[maphash.String(routeSeed, to.Name)%uint64(len(c.slots))]
-	switch old := *slot; {
-	case old != nil && old.destination == to && old.generation == generation:
-	case old != nil && !old.kept && !old.tallied:
-		c.resolve(r, to, publisher, old)
-	default:
-		*slot = &route{}
+	if old := *slot; old == nil || old.destination != to || old.generation != generation {
+		*slot = c.replacement(old)
 		c.resolve(r, to, publisher, *slot)
 	}
 	c.last = *slot
 	return c.last
+}
+
+// replacement returns a route that nothing else refers to: old, if that may be.
+func (c *routeCache) replacement(old *route) *route {
+	switch {
+	case old == nil || old.kept:
+	case !old.tallied:
+		return old
+	case len(c.retired) > 0 && !c.retired[0].tallied:
+		free := c.retired[0]
+		c.retired = append(slices.Delete(c.retired, 0, 1), old)
+		return free
+	default: // so there are at most as many as one tally has
+		c.retired = append(c.retired, old)
+	}
+	return &route{}
 }
 
 // searchedMatches is how many are told apart without a map.

@@ -90,7 +90,7 @@ func (s *Spool) load() (err error) {
 	s.applied, s.state, s.roster, s.entries.marks = c.at, c.state, c.roster, []mark{c.at}
 	s.log, err = seglog.Open(s.opts.FS, s.opts.SegmentBytes, seglog.Recovery{
 		From:   s.applied.address,
-		Bodies: s.state.Snapshot().Bodies(),
+		Bodies: s.state.Snapshot().References(),
 		Owns:   Owns,
 		Replay: func(f seglog.Frame) error {
 			if last := s.entries.last().index; f.Index != last+1 {

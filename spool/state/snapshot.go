@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"slices"
 
 	"sluice/core/config"
@@ -153,21 +154,36 @@ func (snap *Snapshot) Encode(write func(section []byte)) {
 	flush(1)
 }
 
-// Bodies returns the bodies that the snapshot refers to, each once, in order.
-func (snap *Snapshot) Bodies() []Body {
-	var bodies []Body
-	for _, all := range snap.retained {
-		for _, r := range all {
-			bodies = append(bodies, r.Body)
+// References yields the body of each retained message and each entry.
+func (snap *Snapshot) References() iter.Seq[Body] {
+	return func(yield func(Body) bool) {
+		for _, all := range snap.retained {
+			for _, r := range all {
+				if !yield(r.Body) {
+					return
+				}
+			}
 		}
+		for i := range snap.entries {
+			for e := range snap.entries[i].from(0) {
+				if !yield(e.Body()) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Bodies returns those, each once, in order.
+func (snap *Snapshot) Bodies() []Body {
+	count := 0
+	for _, all := range snap.retained {
+		count += len(all)
 	}
 	for i := range snap.entries {
-		bodies = slices.Grow(bodies, snap.entries[i].count)
-		for e := range snap.entries[i].from(0) {
-			bodies = append(bodies, e.Body())
-		}
+		count += snap.entries[i].count
 	}
-	return slices.Compact(sortBodies(bodies))
+	return slices.Compact(sortBodies(slices.AppendSeq(make([]Body, 0, count), snap.References())))
 }
 
 func sortBodies(bodies []Body) []Body {

@@ -77,7 +77,7 @@ func (s *segment) checkBodies(check func([]byte) error) error {
 		bodies[i] = Span{e.address, e.size}
 	}
 	l := &Log{segments: []*segment{s}}
-	if err := l.checkPresent(bodies); err != nil {
+	if err := l.checkPresent(slices.Values(bodies)); err != nil {
 		return err
 	}
 	return l.writeBodies(diskfile.NewStream(io.Discard, packKind), bodies, check)

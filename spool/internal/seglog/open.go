@@ -3,6 +3,7 @@ package seglog
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 
@@ -14,8 +15,8 @@ import (
 type Recovery struct {
 	// From is the address up to which the checkpoint covers the log.
 	From uint64
-	// Bodies are the spans, in order, that the checkpoint refers to.
-	Bodies []Span
+	// Bodies are the spans that the checkpoint refers to.
+	Bodies iter.Seq[Span]
 	// Owns tells the files of the log, and the unfinished ones beside it, from other people's.
 	Owns func(name string) bool
 	// Replay is given each frame after From. It may keep the frame's Data.
@@ -113,8 +114,8 @@ func missing(address uint64) error {
 	return fmt.Errorf("%w: the segment that holds log address %016x is missing or cut short", diskfile.ErrCorrupt, address)
 }
 
-func (l *Log) checkPresent(bodies []Span) error {
-	for _, body := range bodies {
+func (l *Log) checkPresent(bodies iter.Seq[Span]) error {
+	for body := range bodies {
 		at := l.find(body.Address)
 		if at < 0 {
 			return missing(body.Address)
