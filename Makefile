@@ -1,10 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-# The race detector needs a C compiler on Linux. Without one the tests run without it.
-RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
-
-.PHONY: build run ha cluster test lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha torture-cluster promtool fulldisk install dist manual deploy
+.PHONY: build run ha cluster test race lint console console-lint limits interop interop-lint bench bench-failover fuzz torture torture-ha torture-cluster promtool fulldisk install dist manual deploy
 
 build:
 	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
@@ -35,8 +32,12 @@ dist:
 # Never from Go's test cache, which cannot see that the binary under test has changed.
 # That is linked once for all packages, and go vet is left to lint.
 test:
-	go build $(RACE) -ldflags=-w -o bin/sluice-tested ./cmd/sluice
-	SLUICE_TEST_BINARY="$(CURDIR)/bin/sluice-tested" go test $(RACE) -vet=off -count=1 ./...
+	go build $(RACE) -ldflags=-w -o bin/tested/sluice ./cmd/sluice
+	SLUICE_TEST_BINARY="$(CURDIR)/bin/tested/sluice" go test $(RACE) -vet=off -count=1 ./...
+
+# The same under the race detector, which needs a C compiler on Linux and over twice the time.
+race:
+	GORACE=atexit_sleep_ms=0 $(MAKE) test RACE=-race
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags profile,browser,interop,torture,limits,promtool,fulldisk,manual,deploy ./...
@@ -117,7 +118,6 @@ SEED ?= 0
 PACE ?= 30ms
 torture:
 	go test -tags torture -v -count=1 -timeout $$((300 + 6 * $(KILLS)))s ./integration/torture -run Kills -kills $(KILLS) -seed $(SEED) -pace $(PACE)
-	go test -v -count=1 ./integration/smf -run CutsAndKills
 
 # The same traffic on a group of three, through kills, pauses, partitions and wiped disks.
 FAULTS ?= 100

@@ -21,7 +21,7 @@ import (
 
 // network is a cluster of routers on simulated disks and links, in simulated time.
 type network struct {
-	t     *testing.T
+	t     testing.TB
 	nodes []*node
 
 	mu        sync.Mutex
