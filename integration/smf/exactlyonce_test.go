@@ -13,7 +13,7 @@ import (
 
 func TestCutsAndKillsLeaveEveryMessageOnceAndInOrder(t *testing.T) {
 	messages, kills := 100_000, 5
-	if harness.Race() { // which makes it several times as dear; make torture runs it without
+	if harness.Race() { // which makes it several times as dear
 		messages = 10_000
 	}
 	s := begin(t)
