@@ -61,8 +61,14 @@ func (d dir) lock(flags int, exclusive bool) (io.Closer, error) {
 		_ = f.Close()
 		return nil, err
 	}
-	return f, nil
+	return heldLock{f}, nil
 }
+
+// heldLock is given up before it is closed, since a child process that is just being
+// started has a copy of the descriptor, and would hold it for a moment longer.
+type heldLock struct{ file *os.File }
+
+func (l heldLock) Close() error { return errors.Join(unlock(l.file), l.file.Close()) }
 
 func (d dir) Create(name string) (File, error) { return d.open(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
 func (d dir) Open(name string) (File, error)   { return d.open(name, os.O_RDWR) }

@@ -38,3 +38,7 @@ func tryLock(f *os.File, exclusive bool) error {
 	}
 	return os.NewSyscallError("flock", err)
 }
+
+func unlock(f *os.File) error {
+	return os.NewSyscallError("flock", unix.Flock(int(f.Fd()), unix.LOCK_UN))
+}

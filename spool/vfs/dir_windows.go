@@ -66,5 +66,9 @@ func tryLock(f *os.File, exclusive bool) error {
 	return os.NewSyscallError("LockFileEx", err)
 }
 
+func unlock(f *os.File) error {
+	return os.NewSyscallError("UnlockFileEx", windows.UnlockFileEx(windows.Handle(f.Fd()), 0, 1, 0, new(windows.Overlapped)))
+}
+
 // allocate sets the file's end, which on Windows takes the room.
 func (f file) allocate(offset, bytes int64) error { return f.Truncate(offset + bytes) }
