@@ -101,6 +101,7 @@ func (b *Broker) serveShared(service Service, server sharedServer, wantsCertific
 	go func() {
 		defer close(stopped)
 		serve(ctx, ln, "")
+		_ = ln.Close() // so that the port is free
 	}()
 	b.onStop(func() {
 		stop(core.ShuttingDown)

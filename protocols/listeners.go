@@ -51,8 +51,17 @@ func Listen(service string, address netip.AddrPort) (net.Listener, uint16, error
 		}
 		return nil, 0, &PortError{service, address, err}
 	}
-	return ln, ln.Addr().(*net.TCPAddr).AddrPort().Port(), nil
+	return &freeing{ln, sync.OnceValue(ln.Close)}, ln.Addr().(*net.TCPAddr).AddrPort().Port(), nil
 }
+
+// freeing is a listener whose port is free when any call of Close returns. A plain
+// one's second call returns at once, while the first may still be at work.
+type freeing struct {
+	net.Listener
+	closeOnce func() error
+}
+
+func (l *freeing) Close() error { return l.closeOnce() }
 
 // binding is one port's purpose.
 type binding struct {

@@ -259,6 +259,11 @@ func TestOtherDamageIsRefusedAndLeftUntouched(t *testing.T) {
 func TestADamagedBodyIsNeverDelivered(t *testing.T) {
 	disk := crashed(t)
 	s := open(t, disk)
+	var compacted error
+	for range 2 { // the spool looks for work after each call, and its files then stay as they are
+		s.call(func() { compacted = errors.Join(compacted, s.checkpoints.wait()) })
+	}
+	check(t, compacted)
 	name := damage(t, disk, 15)
 	if _, err := contents(s, queueA); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), name) {
 		t.Errorf("got %v", err)
