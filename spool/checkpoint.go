@@ -98,6 +98,8 @@ type checkpointer struct {
 	copied map[uint64]uint64
 	// postponed says that the last checkpoint had no compaction, because of a copy.
 	postponed bool
+	// unfinished says that it was for garbage, some of which lay in the segment then being written.
+	unfinished bool
 }
 
 func (c *checkpointer) wait() (err error) {
@@ -163,7 +165,9 @@ func (s *Spool) maintain() error {
 		bodyBytes, checkpointBytes := s.state.Usage()
 		written := int64(s.applied.address - c.address)
 		garbage := c.bodyBytes + written - bodyBytes
-		if garbage >= max(segment, 2*checkpointBytes) || written >= max(8*segment, 4*checkpointBytes) || c.postponed && !copying {
+		worthwhile := max(segment, 2*checkpointBytes)
+		if garbage >= worthwhile || c.unfinished && written >= worthwhile || written >= max(8*segment, 4*checkpointBytes) || c.postponed && !copying {
+			c.unfinished = garbage >= worthwhile
 			s.startCheckpoint()
 		}
 	}

@@ -64,7 +64,7 @@ func TestADiskThatAnotherProgramFilledStillRestartsAndDrains(t *testing.T) {
 	}
 	drainAll(t, s, count)
 	eventually(t, "there is room again", func() bool { return !s.DiskFull() })
-	eventually(t, "the reserve is whole again", func() bool { return len(dump(t, disk)[vfs.ReserveFile]) >= 2*roomySegmentBytes })
+	eventually(t, "the reserve is whole again", func() bool { return len(dump(t, clone(disk))[vfs.ReserveFile]) >= 2*roomySegmentBytes })
 	check(t, s.Close())
 }
 
