@@ -144,7 +144,7 @@ func (w *way) take(target string, r *state.Forwarded, said *verdict) {
 	case target == forClients:
 		dest := w.clients.publisher.routes.find(&v.routes, msg.Destination, w.clients)
 		if leaver := carried.SubscriptionIDs; len(leaver) > 0 {
-			spared := *dest
+			spared := *dest.keep() // whose lists the copy shares
 			spared.stored, dest = withoutSessionsOf(leaver[0], slices.Clone(dest.stored)), &spared
 		}
 		if w.clients.publisher.addTargets(msg, dest, p); msg.Retain && dest.hasDirect() {
