@@ -47,12 +47,6 @@ type encodedBurst struct {
 // bursts are shared, so that an idle publisher holds none.
 var bursts = sync.Pool{New: func() any { return &burst{} }}
 
-func (o *outlet) takeBulk(sink Sink) {
-	if bulk, ok := sink.(BulkSink); ok {
-		o.bulk, o.form = bulk, bulk.Form()
-	}
-}
-
 // gather is send for the publisher's own goroutine, which must flush before anything may overtake m.
 func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
 	repeated := f.previous == to

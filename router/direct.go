@@ -36,6 +36,15 @@ type outlet struct {
 	owedBy atomic.Pointer[fanout]
 }
 
+// open makes it the way to a client's own connection.
+func (o *outlet) open(c *Client, sink Sink) {
+	o.sink, o.wake, o.client = sink, c.peer.Wake, c
+	o.sender, _ = c.peer.(Sender)
+	if bulk, ok := sink.(BulkSink); ok {
+		o.bulk, o.form = bulk, bulk.Form()
+	}
+}
+
 // fanout delivers direct copies for one goroutine, and wakes each subscriber
 // once for a whole series of them.
 type fanout struct {

@@ -117,9 +117,7 @@ func (c *Client) attach(s *session, opts *SessionOptions) (*Session, error) {
 		Resumed: s.disconnected != 0, client: c, state: s, closed: make(chan struct{}),
 	}
 	opened.retained.session, opened.retained.sink = opened, opts.Sink
-	opened.outlet.sink, opened.outlet.wake, opened.outlet.client = &opened.retained, c.peer.Wake, c
-	opened.outlet.sender, _ = c.peer.(Sender)
-	opened.outlet.takeBulk(&opened.retained)
+	opened.outlet.open(c, &opened.retained)
 	opened.outbound.window = min(opts.Window, clientMaxUnacked)
 	// Resuming cancels a will that is waiting out its delay [MQTT-3.1.3-9].
 	s.alarm.clear()

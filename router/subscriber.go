@@ -32,9 +32,7 @@ type Subscriber struct {
 // Peer.Wake. A client has at most one.
 func (c *Client) NewSubscriber(sink Sink) *Subscriber {
 	s := &Subscriber{client: c, subscriptions: map[string]*subscription{}}
-	s.outlet.sink, s.outlet.wake, s.outlet.client = sink, c.peer.Wake, c
-	s.outlet.sender, _ = c.peer.(Sender)
-	s.outlet.takeBulk(sink)
+	s.outlet.open(c, sink)
 	s.self = subscriber{outlet: &s.outlet, principal: &c.principal, role: &role{protocol: c.protocol}}
 	c.mu.Lock()
 	c.subscriber = s
