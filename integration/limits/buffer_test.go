@@ -89,7 +89,9 @@ func TestStalledSubscribersShareTheBudgetAndAreDisconnected(t *testing.T) {
 	for i := range 30 {
 		v.stall(t, subscribing[i%len(subscribing)], "t", false)
 	}
-	v.flood(t, 100, 16*kib)
+	for range 5 { // the sockets may yet take what one flood has left waiting
+		v.flood(t, 100, 16*kib)
+	}
 	if held, lost := v.buffered(), v.discarded("buffers full"); held > budget || lost == 0 {
 		t.Errorf("%d bytes are buffered, and %d messages were discarded", held, lost)
 	}
