@@ -35,6 +35,9 @@ func TestCommandsFindAGroupsLeaderAndAFailoverKeepsTheirChanges(t *testing.T) {
 
 	first := leader()
 	b.must(t, "queue update q --ttl 600 --host", all)
+	harness.Eventually(t, "both standbys vote", func() bool { // a new group serves before that
+		return strings.Count(b.must(t, "ha status --json --host", first), `"standby"`) == 2
+	})
 	harness.Check(t, nodes[first].cmd.Process.Kill())
 	delete(nodes, first)
 	second := leader()
