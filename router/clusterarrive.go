@@ -36,6 +36,9 @@ type verdict struct {
 	ticket spool.Ticket
 	// waits is set if it was not even proposed.
 	waits bool
+	// discarded, if set, is why it goes nowhere. That is counted once it is known to be no repeat.
+	discarded   core.Reason
+	destination core.Destination
 	// message, if set, then goes to the direct subscribers of route.
 	message *core.Message
 	route   *route
@@ -161,11 +164,19 @@ func (w *way) take(target string, r *state.Forwarded, said *verdict) {
 			q = v.arrivingQueue(target[1:])
 		}
 		if q == nil {
-			w.clients.discardFrom(core.QueueNotFound, msg.Destination)
+			said.discarded, said.destination = core.QueueNotFound, msg.Destination
 			break
 		}
 		if r.Waits, carried.Endpoint = true, q.id; q.kind == state.TopicEndpoint {
-			carried.Epoch = q.topic().Epoch
+			topic := q.topic()
+			if lead := topic.Mark().Compare(carried.SubscriptionIDs); lead < 0 { // it matched a subscription that this member has yet to take up
+				q.markDue()
+				return
+			} else if lead > 0 {
+				said.discarded, said.destination = core.Deleted, msg.Destination
+				break
+			}
+			carried.Epoch = topic.Epoch
 		}
 		p.Targets = append(p.Targets, carried)
 	}
@@ -216,7 +227,7 @@ func (said *verdict) follows(before *verdict) bool {
 }
 
 func (said *verdict) deliver() {
-	if said.message != nil {
+	if said.way.clients.discardFrom(said.discarded, said.destination); said.message != nil {
 		later := &said.way.clients.publisher.later
 		later.send(said.way.vpn, said.route, said.message)
 		later.flush()

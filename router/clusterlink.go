@@ -361,6 +361,7 @@ func (m *member) place(h *header) bool {
 	if m.revision.Swap(h.revision) != h.revision {
 		m.cluster.heardOf(h.revision)
 		m.cluster.noteProgress()
+		m.cluster.tendUnsettled()
 	}
 	return true
 }

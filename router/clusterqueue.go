@@ -121,7 +121,13 @@ func (c *cluster) tendAll() {
 	}
 }
 
-// tendUnsettled looks again at the queues that wait for the others to see their demand.
+// markUnsettled has a queue tended once another member has caught up with a claim or the configuration.
+func (c *cluster) markUnsettled(q *queue) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsettled[q] = struct{}{}
+}
+
 func (c *cluster) tendUnsettled() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -235,9 +241,7 @@ func (c *cluster) elect(q *queue, demands []demand) {
 	if seen && !s.open { // the answers came after any rival claim, which may be newer than demands
 		demands = c.demands(q)
 	} else if s.since != 0 && !seen {
-		c.mu.Lock()
-		c.unsettled[q] = struct{}{}
-		c.mu.Unlock()
+		c.markUnsettled(q)
 	}
 	open := seen && (q.rules.order.partitions > 0 || demands[0].member == nil)
 	if q.rules.order.partitions > 0 {
@@ -313,17 +317,19 @@ func (c *cluster) planTurns(q *queue, demands []demand) {
 
 // agreeOnTopic gives a topic endpoint the newest subscription that any member has for it.
 func (q *queue) agreeOnTopic() {
-	if !q.binding.TryLock() { // the bind will have it tended again
-		return
-	}
-	defer q.binding.Unlock()
+	q.retopic.Lock()
+	defer q.retopic.Unlock()
 	c, target, own := q.vpn.router.cluster, q.spread.target, q.topic()
 	newest := own
 	for _, m := range c.others() {
 		var theirs state.Topic
-		// With another revision, it may mean an earlier endpoint of that name.
-		if value, ok := m.claimOf(claimTopic, q.vpn, target); ok && json.Unmarshal([]byte(value), &theirs) == nil && m.revision.Load() >= c.directory.Load().Revision &&
-			cmp.Or(cmp.Compare(theirs.Epoch, newest.Epoch), cmp.Compare(theirs.Filter, newest.Filter), cmp.Compare(theirs.Selector, newest.Selector)) > 0 {
+		value, ok := m.claimOf(claimTopic, q.vpn, target)
+		switch {
+		case !ok || json.Unmarshal([]byte(value), &theirs) != nil:
+		case cmp.Or(theirs.Mark().Compare(newest.Mark()[:]), cmp.Compare(theirs.Filter, newest.Filter), cmp.Compare(theirs.Selector, newest.Selector)) <= 0:
+		case m.revision.Load() < c.directory.Load().Revision: // it may mean an earlier endpoint of that name
+			c.markUnsettled(q)
+		default:
 			newest = theirs
 		}
 	}
@@ -335,7 +341,7 @@ func (q *queue) agreeOnTopic() {
 	}
 }
 
-// claimTopic tells the others of a topic endpoint's subscription.
+// claimTopic tells the others of a topic endpoint's subscription, or that it has none any more.
 func (q *queue) claimTopic(topic state.Topic) {
 	if q.spread != nil {
 		value, _ := json.Marshal(topic) // plain fields cannot fail

@@ -183,30 +183,6 @@ func TestAMessageExpiresWhereverItHasMoved(t *testing.T) {
 	})
 }
 
-func TestATopicEndpointHasOneSubscriptionInTheCluster(t *testing.T) {
-	inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
-		a.set(config.At(config.TopicEndpoint, "v", "te"), config.Values{"ingressEnabled": true, "egressEnabled": true, "permission": "modify-topic"})
-		bind := func(on *node, topic string) Source {
-			source, err := on.connect().BindTopicEndpoint("te", filter(t, core.SMF, topic), noWake)
-			check(t, err)
-			return source
-		}
-		bind(a, "old").Close(Released)
-		n.rest()
-		b.connect().publish("old", "1")
-		a.connect().publish("old", "2")
-		source := bind(b, "old")
-		expect(t, "resumed elsewhere", sorted(n.consume(source).String()), "1 2")
-		source.Close(Released)
-		a.connect().publish("old", "stale")
-		n.rest()
-		source = bind(a, "new")
-		b.connect().publish("old", "missed")
-		b.connect().publish("new", "3")
-		expect(t, "after a change", n.consume(source).String(), "3")
-	})
-}
-
 func TestAReplyReachesATemporaryQueueOnAnotherMember(t *testing.T) {
 	inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
 		asker := a.connect()

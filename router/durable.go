@@ -84,6 +84,7 @@ func (c *Client) unsubscribe(name string, deleteEndpoint bool) error {
 	if err != nil {
 		return err
 	}
+	defer c.vpn.router.cluster.settle()
 	q.binding.Lock()
 	defer q.binding.Unlock()
 	q.mu.Lock()
@@ -97,5 +98,7 @@ func (c *Client) unsubscribe(name string, deleteEndpoint bool) error {
 	case deleteEndpoint && settings.Origin != config.ByOperator:
 		return c.DeleteEndpoint(config.TopicEndpoint, name)
 	}
+	q.retopic.Lock()
+	defer q.retopic.Unlock()
 	return q.setTopic(state.Topic{Epoch: q.topic().Epoch + 1})
 }

@@ -204,7 +204,9 @@ func (p *publisher) addTargets(m *core.Message, dest *route, r *state.Publish) {
 				away = to.spread.next(m)
 			}
 			if away != nil {
-				target.Endpoint, target.Epoch = away.endpoint(), 0
+				if target.Endpoint, target.Epoch = away.endpoint(), 0; to.mark != nil {
+					target.SubscriptionIDs = to.mark[:]
+				}
 			}
 			r.Targets = append(r.Targets, target)
 			keyed = keyed || to.queue != nil || to.outbox != nil && to.outbox.target[0] == forQueue
@@ -277,6 +279,6 @@ func (v *vpn) holds(from sender) (held bool) {
 func (to *match) target(m *core.Message) state.Target {
 	return state.Target{
 		Endpoint: to.endpoint, QoS: min(to.qos, m.QoS()), // [MQTT-3.8.4-8]
-		Retain: m.Retain && to.retainAsPublished, SubscriptionIDs: to.subscriptionIDs, Epoch: to.epoch,
+		Retain: m.Retain && to.retainAsPublished, SubscriptionIDs: to.subscriptionIDs, Epoch: to.mark.Epoch(),
 	}
 }

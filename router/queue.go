@@ -26,8 +26,9 @@ type queue struct {
 	// For a configured endpoint; routes.mu guards them.
 	subscriber    subscriber
 	subscriptions map[string]*subscription
-	// binding orders the binds to a topic endpoint, which may change its subscription.
-	binding sync.Mutex
+	// binding orders the binds to a topic endpoint, which may change its subscription, and retopic
+	// all such changes. Another member's takes only that, which is never held while waiting for a member.
+	binding, retopic sync.Mutex
 
 	// spread is set in a cluster, unless the queue is this member's own.
 	spread *spread

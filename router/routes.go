@@ -18,10 +18,10 @@ type Subscription = state.Subscription
 type subscriber struct {
 	// outlet takes what only QoS 0 subscriptions match. It is nil while offline.
 	outlet *outlet
-	// endpoint takes the rest, as of that epoch of its subscription. Its queue
-	// is set unless it is a session's.
+	// endpoint takes the rest, as of the subscription with that mark, if it is a
+	// topic endpoint. Its queue is set unless it is a session's.
 	endpoint state.EndpointID
-	epoch    uint32
+	mark     *state.Mark
 	// cameFrom is the leaverTag of the member that handed a session over, or zero.
 	cameFrom uint32
 	queue    *queue

@@ -23,9 +23,10 @@ func (c *Client) BindTopicEndpoint(name string, filter core.Filter, opts BindOpt
 		return nil, err
 	}
 	defer c.vpn.router.cluster.settle()
-	defer q.markDue()
 	q.binding.Lock()
 	defer q.binding.Unlock()
+	q.retopic.Lock()
+	defer q.retopic.Unlock()
 	current := q.topic()
 	next := state.Topic{Filter: filter.String(), Selector: opts.Selector, Epoch: current.Epoch}
 	right := config.Consume
@@ -75,11 +76,13 @@ func (q *queue) setTopic(topic state.Topic) error {
 // routeTopic is for use within routes.change. Both texts were checked before they were stored.
 func (q *queue) routeTopic(topic state.Topic) {
 	q.unrouteAll()
-	if topic.Filter == "" || q.subscriptions == nil { // it has none yet, or was deleted meanwhile
+	if topic == (state.Topic{}) || q.subscriptions == nil { // it has had none, or was deleted meanwhile
 		return
 	}
-	q.subscriber.epoch = topic.Epoch
-	q.claimTopic(topic)
+	if q.claimTopic(topic); topic.Filter == "" {
+		return
+	}
+	q.subscriber.mark = topic.Mark()
 	q.subscriber.selector, _ = selector.Parse(topic.Selector)
 	filter, _ := core.ParseFilter(core.SMF, topic.Filter)
 	q.route(topic.Filter, filter, false, false)

@@ -30,6 +30,13 @@ func (r *Export) apply(s *State) Outcome {
 	if !held {
 		return Outcome{}
 	}
+	target := Target{QoS: e.QoS(), Retain: e.Retain()}
+	if from.Kind == TopicEndpoint {
+		target.SubscriptionIDs = from.Topic.Mark()[:]
+	} else if to.Kind == TopicEndpoint && to.Topic.Mark().Compare(from.SubscriptionIDs(e)) != 0 {
+		s.drop(from, r.Seq, core.Deleted)
+		return Outcome{}
+	}
 	past, notBefore := from.PastOf(e), from.NotBefore(r.Seq)
 	past.Delivered = past.Delivered || r.Delivered
 	s.take(from, r.Seq)
@@ -37,7 +44,7 @@ func (r *Export) apply(s *State) Outcome {
 	// The endpoint's lifetime and delay have been counted in already.
 	settings := to.Settings
 	to.Settings.MaxTTLMillis, to.Settings.DelayMillis = 0, 0
-	past.giveTo(to, s.add(to, a, &Target{QoS: e.QoS(), Retain: e.Retain()}))
+	past.giveTo(to, s.add(to, a, &target))
 	to.Settings = settings
 	return Outcome{}
 }

@@ -1,6 +1,11 @@
 package state
 
-import "sluice/core"
+import (
+	"hash/crc32"
+	"slices"
+
+	"sluice/core"
+)
 
 // CreateEndpoint makes an endpoint for a client; the Outcome has its id.
 type CreateEndpoint struct {
@@ -43,6 +48,26 @@ type Topic struct {
 	// subscription can be told; see Target.
 	Epoch uint32
 }
+
+// Mark is a Topic's epoch and checksum, which tell it from the endpoint's others on any
+// member of a cluster. A message in an outbox has it as its SubscriptionIDs.
+type Mark [2]uint32
+
+// Mark returns the subscription's.
+func (t Topic) Mark() *Mark {
+	return &Mark{t.Epoch, crc32.ChecksumIEEE([]byte(t.Filter + "\x00" + t.Selector))}
+}
+
+// Epoch is zero for nil.
+func (m *Mark) Epoch() uint32 {
+	if m == nil {
+		return 0
+	}
+	return m[0]
+}
+
+// Compare is positive if this subscription is newer than the other, and zero for the same.
+func (m *Mark) Compare(other []uint32) int { return slices.Compare(m[:], other) }
 
 func (t *Topic) code(c *coder) {
 	c.text(&t.Filter)
