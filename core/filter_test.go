@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -145,6 +146,13 @@ func TestTrieAndTreeAgreeWithPlainMatching(t *testing.T) {
 		if got := trie.Match(topic, nil); !sameSet(got, wantIDs) {
 			t.Fatalf("%q matches filters %v, want %v", topic, got, wantIDs)
 		}
+		var siblings Siblings[int]
+		trie.MatchFamily(topic, nil, &siblings)
+		for _, name := range []string{"a", "abc", "", "z", "z/z"} {
+			if other := topic[:strings.LastIndex(topic, "/")+1] + name; siblings.Include(other) && !sameSet(trie.Match(other, nil), wantIDs) {
+				t.Fatalf("%q passes for a sibling of %q", other, topic)
+			}
+		}
 		var wantTopics []string
 		for each, present := range topics {
 			if present && f.Matches(each) {
@@ -164,6 +172,25 @@ func TestTrieAndTreeAgreeWithPlainMatching(t *testing.T) {
 	}
 	if trie.root.literals != nil || trie.root.wild != nil || len(tree.children) != 0 {
 		t.Errorf("nodes are left over: %+v, %+v", trie.root, tree)
+	}
+}
+
+func TestAWideLevelFindsEachNameAsItGrowsShrinksAndChurns(t *testing.T) {
+	var trie Trie[int]
+	first, next := 0, 0
+	topic := func(n int) string { return "wide/" + strconv.Itoa(n) }
+	for _, width := range []int{5 * sievedLiterals, 10, 2 * sievedLiterals} {
+		for range 10 * sievedLiterals {
+			trie.Add(mustParse(t, MQTT, topic(next)), next)
+			for next++; next-first > width; first++ {
+				trie.Remove(mustParse(t, MQTT, topic(first)), first)
+			}
+		}
+		for n := first - 100; n < next+100; n++ {
+			if got := trie.Match(topic(n), nil); slices.Equal(got, []int{n}) != (first <= n && n < next) {
+				t.Fatalf("%s matches %v among %d to %d", topic(n), got, first, next-1)
+			}
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -17,8 +18,29 @@ type trieNode[V comparable] struct {
 	// wild is nil unless a wildcard is among the children.
 	wild   *wildcards[V]
 	values []V
+	// index is nil in all but the few nodes that are large.
+	index *nodeIndex[V]
+}
+
+type nodeIndex[V comparable] struct {
 	// positions indexes values once there are too many to search.
 	positions map[V]int
+	// names has those of literals once there are many, and some that have been removed.
+	names sieve
+}
+
+func (n *trieNode[V]) indexed() *nodeIndex[V] {
+	if n.index == nil {
+		n.index = &nodeIndex[V]{}
+	}
+	return n.index
+}
+
+func (n *trieNode[V]) positions() map[V]int {
+	if n.index == nil {
+		return nil
+	}
+	return n.index.positions
 }
 
 type wildcards[V comparable] struct {
@@ -30,7 +52,10 @@ type wildcards[V comparable] struct {
 
 type prefixLength struct{ length, children int }
 
-const searchedValues = 16
+const (
+	searchedValues = 16
+	sievedLiterals = 4096
+)
 
 // Add stores v under f. It must not be there already.
 func (t *Trie[V]) Add(f Filter, v V) {
@@ -44,12 +69,12 @@ func (t *Trie[V]) Add(f Filter, v V) {
 		n = child
 	}
 	n.values = append(n.values, v)
-	if n.positions != nil {
-		n.positions[v] = len(n.values) - 1
+	if positions := n.positions(); positions != nil {
+		positions[v] = len(n.values) - 1
 	} else if len(n.values) > searchedValues {
-		n.positions = make(map[V]int, len(n.values))
+		n.indexed().positions = make(map[V]int, len(n.values))
 		for i, each := range n.values {
-			n.positions[each] = i
+			n.index.positions[each] = i
 		}
 	}
 }
@@ -73,8 +98,9 @@ func (n *trieNode[V]) remove(levels []level, v V) {
 }
 
 func (n *trieNode[V]) removeValue(v V) {
-	i, found := n.positions[v]
-	if n.positions == nil {
+	positions := n.positions()
+	i, found := positions[v]
+	if positions == nil {
 		i = slices.Index(n.values, v)
 		found = i >= 0
 	}
@@ -83,9 +109,9 @@ func (n *trieNode[V]) removeValue(v V) {
 	}
 	last := len(n.values) - 1
 	n.values[i] = n.values[last]
-	if n.positions != nil {
-		n.positions[n.values[i]] = i
-		delete(n.positions, v)
+	if positions != nil {
+		positions[n.values[i]] = i
+		delete(positions, v)
 	}
 	n.values = slices.Delete(n.values, last, last+1)
 }
@@ -107,7 +133,9 @@ func (n *trieNode[V]) child(l level) *trieNode[V] {
 // setChild adds one or, with nil, removes one.
 func (n *trieNode[V]) setChild(l level, child *trieNode[V]) {
 	if l.kind == literal {
-		setEntry(&n.literals, l.text, child)
+		if setEntry(&n.literals, l.text, child); child != nil {
+			n.sift(l.text)
+		}
 		return
 	} else if n.wild == nil {
 		n.wild = &wildcards[V]{}
@@ -132,6 +160,25 @@ func (n *trieNode[V]) setChild(l level, child *trieNode[V]) {
 	}
 }
 
+// sift follows the addition of a literal. A sieve that is full is made anew from those that are left.
+func (n *trieNode[V]) sift(name string) {
+	switch {
+	case n.index != nil && n.index.names.room > 0:
+		n.index.names.add(name)
+	case len(n.literals) >= sievedLiterals:
+		n.indexed().names = newSieve(maps.Keys(n.literals), len(n.literals))
+	case n.index != nil:
+		n.index.names = sieve{}
+	}
+}
+
+func (n *trieNode[V]) literal(name string) *trieNode[V] {
+	if n.index != nil && n.index.names.excludes(name) {
+		return nil
+	}
+	return n.literals[name]
+}
+
 // setEntry deletes for nil, and leaves no empty map.
 func setEntry[T any](in *map[string]*T, key string, value *T) {
 	if value != nil && *in == nil {
@@ -145,31 +192,34 @@ func setEntry[T any](in *map[string]*T, key string, value *T) {
 
 // Match appends to found the value of every filter that matches topic.
 func (t *Trie[V]) Match(topic string, found []V) []V {
-	return t.root.match(topic, true, found)
+	return t.root.match(topic, true, found, nil)
 }
 
-func (n *trieNode[V]) match(topic string, first bool, found []V) []V {
+func (n *trieNode[V]) match(topic string, first bool, found []V, s *Siblings[V]) []V {
 	name, rest, more := strings.Cut(topic, "/")
+	if !more && s != nil {
+		s.ends = append(s.ends, n)
+	}
 	if n.wild == nil {
-		return n.literals[name].descend(rest, more, found)
+		return n.literal(name).descend(rest, more, found, s)
 	} else if !first || !hiddenFromWildcard(name, "") {
 		found = n.wild.zeroOrMore.appendValues(n.wild.oneOrMore.appendValues(found))
 	}
-	found = n.literals[name].descend(rest, more, found)
+	found = n.literal(name).descend(rest, more, found, s)
 	for _, p := range n.wild.prefixLengths {
 		if p.length <= len(name) && (!first || !hiddenFromWildcard(name, name[:p.length])) {
-			found = n.wild.prefixed[name[:p.length]].descend(rest, more, found)
+			found = n.wild.prefixed[name[:p.length]].descend(rest, more, found, s)
 		}
 	}
 	return found
 }
 
-func (n *trieNode[V]) descend(rest string, more bool, found []V) []V {
+func (n *trieNode[V]) descend(rest string, more bool, found []V, s *Siblings[V]) []V {
 	switch {
 	case n == nil:
 		return found
 	case more:
-		return n.match(rest, false, found)
+		return n.match(rest, false, found, s)
 	case n.wild != nil:
 		found = n.wild.zeroOrMore.appendValues(found)
 	}

@@ -49,8 +49,8 @@ var bursts = sync.Pool{New: func() any { return &burst{} }}
 
 // gather is send for the publisher's own goroutine, which must flush before anything may overtake m.
 func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
-	repeated := f.previous == to
-	f.previous = to
+	repeated := f.previous == to && f.previousName == to.destination.Name
+	f.previous, f.previousName = to, to.destination.Name
 	if len(to.direct) < burstSubscribers || !repeated || len(to.turns) > 0 || m.DeliverToOne || m.Retain || m.Size() > burstBytes/4 {
 		f.endBurst()
 		f.send(v, to, m)

@@ -55,9 +55,10 @@ type fanout struct {
 	inspect inspection
 	// choosesNone says that another member has a deliver-to-one message's chosen subscriber.
 	choosesNone bool
-	// previous is the route of the last message since a flush.
-	previous *route
-	burst    *burst
+	// previous is the route of the last message since a flush, and previousName where that led then.
+	previous     *route
+	previousName string
+	burst        *burst
 }
 
 // inspection decodes a message's content once, if anything needs it.

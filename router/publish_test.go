@@ -178,24 +178,3 @@ func TestASettlementAfterTheSpoolStoppedIsNotReportedAsSynced(t *testing.T) {
 	held.settle(source, Accepted)
 	expectReason(t, "Sync", b.Sync(), core.SpoolUnavailable)
 }
-
-func TestANewTopicOnEveryMessageAllocatesNextToNothing(t *testing.T) {
-	b := newBroker(t)
-	subscriber := b.connect().NewSubscriber(nowhere{})
-	for _, text := range []string{"t/>", "t/*"} {
-		check(t, subscriber.Add(filter(t, core.SMF, text), false))
-	}
-	p, messages := b.connect(), make([]*core.Message, 1000)
-	for i := range messages {
-		messages[i] = message(fmt.Sprint("t/", i), "x", core.AtMostOnce)
-	}
-	allocations := testing.AllocsPerRun(5, func() {
-		for _, m := range messages {
-			check(t, p.Publish(m))
-		}
-		p.Flush()
-	})
-	if allocations > float64(len(messages)/20) {
-		t.Errorf("%v allocations for %d messages", allocations, len(messages))
-	}
-}

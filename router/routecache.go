@@ -17,6 +17,9 @@ type routeCache struct {
 	scratch []*subscription
 	// retired were replaced while they were tallied, the oldest first.
 	retired []*route
+	// family, if set, also serves for siblings, which spares topics that end in an id the trie.
+	family   *route
+	siblings core.Siblings[*subscription]
 }
 
 var routeSeed = maphash.MakeSeed()
@@ -24,6 +27,9 @@ var routeSeed = maphash.MakeSeed()
 func (c *routeCache) find(r *routes, to core.Destination, publisher *Client) *route {
 	generation := r.generation.Load()
 	if c.last != nil && c.last.destination == to && c.last.generation == generation {
+		return c.last
+	} else if c.passToSibling(r, to, publisher) {
+		c.last = c.family
 		return c.last
 	}
 	slot := &c.slots[maphash.String(routeSeed, to.Name)%uint64(len(c.slots))]
@@ -33,6 +39,21 @@ func (c *routeCache) find(r *routes, to core.Destination, publisher *Client) *ro
 	}
 	c.last = *slot
 	return c.last
+}
+
+// passToSibling makes the family's route that to a destination, if it is the same but for the name.
+func (c *routeCache) passToSibling(r *routes, to core.Destination, publisher *Client) bool {
+	f := c.family
+	if f == nil || f.kept || f.tallied || to.Kind != core.ToTopic {
+		return false
+	}
+	r.mu.RLock()
+	same := f.generation == r.generation.Load() && c.siblings.Include(to.Name)
+	r.mu.RUnlock()
+	if same = same && core.CheckTopic(to.Name) == nil && (publisher.scope != everywhere || publisher.MayPublishTo(to) == nil); same {
+		f.destination = to
+	}
+	return same
 }
 
 // replacement returns a route that nothing else refers to: old, if that may be.
@@ -57,6 +78,7 @@ const searchedMatches = 16
 func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client, found *route) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
+	c.family = nil
 	clear(found.stored)
 	clear(found.direct)
 	*found = route{destination: to, generation: r.generation.Load(), stored: found.stored[:0], direct: found.direct[:0], far: found.far[:0]}
@@ -79,7 +101,9 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client, 
 		return
 	}
 
-	c.scratch = r.trie.Match(to.Name, c.scratch[:0])
+	if c.scratch = r.trie.MatchFamily(to.Name, c.scratch[:0], &c.siblings); len(r.clustered) == 0 {
+		c.family = found
+	}
 	matches := slices.Grow(found.direct, len(c.scratch))
 	var (
 		owners    = make([]*subscriber, 0, searchedMatches)
@@ -102,8 +126,10 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client, 
 		if sub.NoLocal && sub.owner == publisher.self { // [MQTT-3.8.3-3]
 			continue
 		}
-		if p := sub.owner.principal; p != nil && !sub.trusted && !p.mayReceive(to.Name) {
-			continue
+		if p := sub.owner.principal; p != nil && !sub.trusted && !p.access().acl.Subscribe.Open() {
+			if c.family = nil; !p.mayReceive(to.Name) {
+				continue
+			}
 		}
 		at, seen := positions[sub.owner]
 		if positions == nil {
