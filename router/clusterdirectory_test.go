@@ -175,6 +175,36 @@ func TestDrainingUnderTrafficLosesAndRepeatsNothing(t *testing.T) {
 	})
 }
 
+func TestRetainedMessagesThatArriveDuringADrainReachOnlyTheirOwnSubscribers(t *testing.T) {
+	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
+		parked := a.open(lasting("s")).subscribe("t/#", 1)
+		parked.session.Close(Farewell{})
+		parked.Close()
+		a.connect().publish("t/slow", strings.Repeat("x", 200_000)) // so that the drain takes a while
+		c := n.nodes[2]
+		c.open(lasting("c")).subscribe("t/#", 1)
+		halves := []*peer{c.open(passing("even")).subscribe("t/+/0", 0), c.open(passing("odd")).subscribe("t/+/1", 0)}
+		n.mu.Lock()
+		n.perByte = 5 * time.Microsecond
+		n.mu.Unlock()
+		go func() { expect(t, "refusal", a.Drain(), nil) }()
+		p, sent := b.connect(), [2][]string{}
+		for i := range 300 {
+			m := message(fmt.Sprint("t/", i, "/", i%2), fmt.Sprint(i), core.AtLeastOnce)
+			m.Retain, sent[i%2] = true, append(sent[i%2], fmt.Sprint(i))
+			if check(t, p.Publish(m)); i%50 == 49 {
+				p.Drain()
+				time.Sleep(clusterTick)
+			}
+		}
+		time.Sleep(30 * time.Second)
+		expect(t, "state", a.clusterStatus().State, "left")
+		for i, each := range halves {
+			expect(t, "received", each.received(), strings.Join(sent[i], " "))
+		}
+	})
+}
+
 func TestWhatTheLastMemberChangesOnItsOwnOutlastsANewMember(t *testing.T) {
 	inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
 		check(t, b.Drain())
