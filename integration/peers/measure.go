@@ -123,9 +123,9 @@ func (t *trial) bench(ctx context.Context, phase string, expected time.Duration,
 // timedLoad is the script of most rows. Costs include the clients' logins.
 func timedLoad(ctx context.Context, t *trial) (_ figures, err error) {
 	counted := t.series.setup.product == sluice
-	var before, after float64
+	var before, after figures
 	if counted {
-		if before, err = t.allocations(ctx, t.nodes[0]); err != nil {
+		if before, err = t.counters(ctx, t.nodes[0]); err != nil {
 			return nil, err
 		}
 	}
@@ -143,10 +143,13 @@ func timedLoad(ctx context.Context, t *trial) (_ figures, err error) {
 		f[ackP50], f[ackP99] = ack.P50, ack.P99
 	}
 	if counted {
-		if after, err = t.allocations(ctx, t.nodes[0]); err != nil {
+		if after, err = t.counters(ctx, t.nodes[0]); err != nil {
 			return nil, err
 		}
-		f[allocations] = (after - before) / o.Delivered
+		f[allocations] = (after[allocations] - before[allocations]) / o.Delivered
+		if sent, clustered := after[crossings]; clustered {
+			f[crossings] = (sent - before[crossings]) * 1e6 / o.Delivered
+		}
 	}
 	return f, t.profile(ctx, t.nodes[0], "heap", "heap")
 }

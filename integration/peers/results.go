@@ -23,6 +23,7 @@ const (
 	cpu             metric = "cpu"
 	firstCPU        metric = "firstCpu"
 	allocations     metric = "allocations"
+	crossings       metric = "crossingsPerMillion"
 	deliveryP50     metric = "deliveryP50"
 	deliveryP99     metric = "deliveryP99"
 	ackP50          metric = "ackP50"

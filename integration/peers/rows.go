@@ -195,6 +195,7 @@ var rows = []row{{
 	lines: []line{
 		versus("Direct between two members, MQTT", rate, viaMQTT, "NATS").floor(0.5),
 		versus("Direct between two members, SMF", rate, viaSMF, "NATS").floor(0.5),
+		alone("Of a million messages, those that cross to a subscriber's member", crossings, viaMQTT),
 	},
 }, {
 	name: "members", title: "Direct MQTT, within one member of a cluster",
@@ -202,6 +203,7 @@ var rows = []row{{
 	lines: []line{
 		versus("A member's CPU per local message, one of 3", firstCPU, "Sluice, 3 members", "Sluice, 1 member").ceiling(1.1),
 		versus("A member's CPU per local message, one of 5", firstCPU, "Sluice, 5 members", "Sluice, 1 member").ceiling(1.1),
+		alone("Of a million local messages, those that cross to the other 4", crossings, "Sluice, 5 members"),
 	},
 }}
 

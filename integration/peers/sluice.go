@@ -10,7 +10,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -129,15 +131,22 @@ func (l *lab) get(ctx context.Context, address, path string) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
-// allocations is how many objects one of Sluice's nodes has put on the heap so far.
-func (l *lab) allocations(ctx context.Context, n *node) (count float64, err error) {
+// counters returns how many objects one of Sluice's nodes has put on the heap so far, and
+// how many messages it has sent to other members.
+func (l *lab) counters(ctx context.Context, n *node) (figures, error) {
 	metrics, err := l.get(ctx, n.at(adminPort), "/metrics")
-	if err == nil {
-		_, rest, _ := strings.Cut(string(metrics), "\ngo_memstats_mallocs_total ")
-		_, err = fmt.Sscan(rest, &count)
+	names := map[string]metric{"go_memstats_mallocs_total": allocations, "sluice_cluster_direct_sent_total": crossings, "sluice_cluster_forwarded_sent_total": crossings}
+	f := figures{}
+	for _, sample := range samples.FindAllStringSubmatch(string(metrics), -1) {
+		if m, wanted := names[sample[1]]; wanted {
+			count, invalid := strconv.ParseFloat(sample[2], 64)
+			f[m], err = f[m]+count, errors.Join(err, invalid)
+		}
 	}
-	return count, err
+	return f, err
 }
+
+var samples = regexp.MustCompile(`(?m)^(\w+)(?:\{.*\})? (\S+)$`)
 
 // profile saves one of Go's profiles of a node, such as "heap", if t is Sluice's and profiles are wanted.
 func (t *trial) profile(ctx context.Context, n *node, name, query string) error {
