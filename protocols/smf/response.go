@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"sluice/core"
 	"sluice/protocols/internal/wire"
@@ -93,6 +94,9 @@ func (v vocabulary) envelope(tag frame.Optional[uint32], err error) frame.Envelo
 		e.Response = frame.BadRequest
 	default:
 		e.Response = cmp.Or(v[reason], responses[reason], frame.ServiceUnavailable)
+	}
+	if first, rest, more := strings.Cut(e.Detail, ": "); more && strings.EqualFold(first, e.Response.Text) {
+		e.Detail = rest
 	}
 	return e
 }
