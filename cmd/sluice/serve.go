@@ -103,7 +103,13 @@ func serve(ctx context.Context, opts sluice.Options) error {
 	if err != nil {
 		return withPortAdvice(err)
 	}
-	opts.Log.Info().Str("version", version()).Str("data", opts.DataDir).Stringer("took", time.Since(started).Round(time.Millisecond)).Msg("Sluice is ready")
+	state := "Sluice is ready"
+	if opts.Group != nil {
+		state = "Sluice has started, and serves clients while it leads its group"
+	} else if opts.Cluster != nil {
+		state = "Sluice has started, and serves clients once it has joined its cluster"
+	}
+	opts.Log.Info().Str("version", version()).Str("data", opts.DataDir).Stringer("took", time.Since(started).Round(time.Millisecond)).Msg(state)
 
 	select {
 	case <-ctx.Done():

@@ -200,7 +200,10 @@ func TestNodeWithoutALeaderSaysSoInEveryProtocol(t *testing.T) {
 	t.Parallel()
 	n := harness.NewGroup(t, harness.GroupOptions{}).Nodes[0]
 	n.Launch()
-	harness.Eventually(t, "the node has started", func() bool { return strings.Contains(n.Output(), "Sluice is ready") })
+	harness.Eventually(t, "the node has started", func() bool { return strings.Contains(n.Output(), "Sluice has started") })
+	if strings.Contains(n.Output(), "is ready") {
+		t.Errorf("it claims to be ready:\n%s", n.Output())
+	}
 
 	if got := connectMQTT(t, port{number: portOf(n.MQTT)}.dial(t, n)); got.ReasonCode != 0x88 || got.Properties.ServerReference != "" {
 		t.Errorf("MQTT: got %#x and %q", got.ReasonCode, got.Properties.ServerReference)
