@@ -180,7 +180,8 @@ func TestRetainedMessagesThatArriveDuringADrainReachOnlyTheirOwnSubscribers(t *t
 		parked := a.open(lasting("s")).subscribe("t/#", 1)
 		parked.session.Close(Farewell{})
 		parked.Close()
-		a.connect().publish("t/slow", strings.Repeat("x", 200_000)) // so that the drain takes a while
+		b.connect().publish("t/slow", strings.Repeat("x", 200_000)) // so that the drain takes a while
+		n.rest()
 		c := n.nodes[2]
 		c.open(lasting("c")).subscribe("t/#", 1)
 		halves := []*peer{c.open(passing("even")).subscribe("t/+/0", 0), c.open(passing("odd")).subscribe("t/+/1", 0)}
