@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"sluice/core"
 	"sluice/protocols/internal/wire"
@@ -94,9 +93,6 @@ func (v vocabulary) envelope(tag frame.Optional[uint32], err error) frame.Envelo
 		e.Response = frame.BadRequest
 	default:
 		e.Response = cmp.Or(v[reason], responses[reason], frame.ServiceUnavailable)
-	}
-	if first, rest, more := strings.Cut(e.Detail, ": "); more && strings.EqualFold(first, e.Response.Text) {
-		e.Detail = rest
 	}
 	return e
 }
