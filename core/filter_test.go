@@ -185,6 +185,11 @@ func TestAWideLevelFindsEachNameAsItGrowsShrinksAndChurns(t *testing.T) {
 			for next++; next-first > width; first++ {
 				trie.Remove(mustParse(t, MQTT, topic(first)), first)
 			}
+			for _, n := range []int{first, (first + next) / 2, next - 1} { // also while a sieve is being replaced
+				if got := trie.Match(topic(n), nil); !slices.Equal(got, []int{n}) {
+					t.Fatalf("%s matches %v among %d to %d", topic(n), got, first, next-1)
+				}
+			}
 		}
 		for n := first - 100; n < next+100; n++ {
 			if got := trie.Match(topic(n), nil); slices.Equal(got, []int{n}) != (first <= n && n < next) {

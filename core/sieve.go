@@ -2,8 +2,8 @@ package core
 
 import (
 	"hash/maphash"
-	"iter"
 	"math/bits"
+	"reflect"
 )
 
 // sieve is a Bloom filter of names. It fits the processor's cache where their map does
@@ -19,14 +19,10 @@ const namesPerWord = 8
 
 var sieveSeed = maphash.MakeSeed()
 
-// newSieve returns one of so many names, with room for at least half as many again.
-func newSieve(names iter.Seq[string], count int) sieve {
+// newSieve returns an empty one with room for so many names, and at least half as many again.
+func newSieve(count int) sieve {
 	words := 1 << bits.Len(uint(count*3/2/namesPerWord))
-	s := sieve{words: make([]uint64, words), room: words * namesPerWord}
-	for name := range names {
-		s.add(name)
-	}
-	return s
+	return sieve{words: make([]uint64, words), room: words * namesPerWord}
 }
 
 func (s *sieve) place(name string) (word *uint64, mask uint64) {
@@ -47,4 +43,37 @@ func (s *sieve) excludes(name string) bool {
 	}
 	word, mask := s.place(name)
 	return *word&mask != mask
+}
+
+// nameSieve keeps a sieve of a map's keys, and of some that have been removed. A full one
+// is replaced in steps, since going through a million keys would stop routing for 0.2 s.
+type nameSieve struct {
+	sieve
+	next sieve
+	// rest are the keys that next may lack. Unlike a pulled iterator, this one can be abandoned.
+	rest *reflect.MapIter
+}
+
+// keysPerStep has the next sieve ready before its map has grown by a fifteenth.
+const keysPerStep = 16
+
+// added follows the addition of a name to keys, a map that then has count of them.
+func (s *nameSieve) added(name string, keys any, count int) {
+	if s.words != nil {
+		s.add(name)
+	}
+	if s.rest == nil {
+		if s.room > 0 {
+			return
+		}
+		s.next, s.rest = newSieve(count), reflect.ValueOf(keys).MapRange()
+	}
+	s.next.add(name) // an iteration need not reach a key that is newer than itself
+	for range keysPerStep {
+		if !s.rest.Next() {
+			*s = nameSieve{sieve: s.next}
+			return
+		}
+		s.next.add(s.rest.Key().String())
+	}
 }

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -25,8 +24,8 @@ type trieNode[V comparable] struct {
 type nodeIndex[V comparable] struct {
 	// positions indexes values once there are too many to search.
 	positions map[V]int
-	// names has those of literals once there are many, and some that have been removed.
-	names sieve
+	// names has those of literals once there are many.
+	names *nameSieve
 }
 
 func (n *trieNode[V]) indexed() *nodeIndex[V] {
@@ -160,20 +159,20 @@ func (n *trieNode[V]) setChild(l level, child *trieNode[V]) {
 	}
 }
 
-// sift follows the addition of a literal. A sieve that is full is made anew from those that are left.
+// sift follows the addition of a literal.
 func (n *trieNode[V]) sift(name string) {
-	switch {
-	case n.index != nil && n.index.names.room > 0:
-		n.index.names.add(name)
-	case len(n.literals) >= sievedLiterals:
-		n.indexed().names = newSieve(maps.Keys(n.literals), len(n.literals))
-	case n.index != nil:
-		n.index.names = sieve{}
+	if len(n.literals) >= sievedLiterals {
+		if n.indexed().names == nil {
+			n.index.names = &nameSieve{}
+		}
+		n.index.names.added(name, n.literals, len(n.literals))
+	} else if n.index != nil {
+		n.index.names = nil
 	}
 }
 
 func (n *trieNode[V]) literal(name string) *trieNode[V] {
-	if n.index != nil && n.index.names.excludes(name) {
+	if n.index != nil && n.index.names != nil && n.index.names.excludes(name) {
 		return nil
 	}
 	return n.literals[name]
