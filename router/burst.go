@@ -23,8 +23,9 @@ type BulkSink interface {
 }
 
 const (
-	// burstSubscribers is the fan-out from which it pays to copy messages into a burst.
+	// It pays to copy messages into a burst from this fan-out on, and small ones even for one subscriber.
 	burstSubscribers = 4
+	smallBytes       = 512
 	burstBytes       = 32 << 10
 )
 
@@ -51,7 +52,7 @@ var bursts = sync.Pool{New: func() any { return &burst{} }}
 func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
 	repeated := f.previous == to && f.previousName == to.destination.Name
 	f.previous, f.previousName = to, to.destination.Name
-	if len(to.direct) < burstSubscribers || !repeated || len(to.turns) > 0 || m.DeliverToOne || m.Retain || m.Size() > burstBytes/4 {
+	if !repeated || len(to.turns) > 0 || m.DeliverToOne || m.Retain || !worthABurst(to.direct, m.Size()) {
 		f.endBurst()
 		f.send(v, to, m)
 		return
@@ -70,6 +71,18 @@ func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
 	if b.bytes += m.Size() + len(to.destination.Name) + 16; b.bytes >= burstBytes {
 		f.endBurst()
 	}
+}
+
+func worthABurst(to []match, size int) bool {
+	if len(to) >= burstSubscribers {
+		return size <= burstBytes/4
+	}
+	for i := range to {
+		if to[i].outlet.form != nil {
+			return size <= smallBytes
+		}
+	}
+	return false
 }
 
 func (f *fanout) endBurst() {

@@ -36,16 +36,21 @@ func (p *bulkPeer) DeliverAll(encoded []byte, count int) bool {
 }
 
 func TestBurstsGiveEverySubscriberWhatSingleMessagesWould(t *testing.T) {
+	t.Run("few", func(t *testing.T) { compareBursts(t, 1) })
+	t.Run("many", func(t *testing.T) { compareBursts(t, burstSubscribers) })
+}
+
+func compareBursts(t *testing.T, bulkSubscribers int) {
 	b, rng := newBroker(t), rand.New(rand.NewPCG(1, 1))
 	b.queue("q", nil, "t/stored")
 	plain, all := b.connect(), filter(t, core.SMF, "t/>")
-	check(t, plain.NewSubscriber(plain).Add(all, false))
 	var bulks []*bulkPeer
-	for range burstSubscribers {
+	for range bulkSubscribers {
 		p := &bulkPeer{peer: b.connect()}
 		check(t, p.NewSubscriber(p).Add(all, false))
 		bulks = append(bulks, p)
 	}
+	check(t, plain.NewSubscriber(plain).Add(all, false))
 	choosy, err := b.connect().BindDirect(all, BindOptions{Wake: func() {}, Selector: "odd = '1'"})
 	check(t, err)
 

@@ -28,9 +28,9 @@ func checkDeliverable(t *testing.T, m *core.Message) {
 		equal(t, "the body is JSON", json.Valid(c.Body), true)
 	}
 
-	encoding := translate.ToMQTT(m)
-	check(t, mqttprop.Validate(mqttprop.InPublish, encoding.Header))
-	equal(t, "MQTT payload", string(encoding.Payload), string(c.Body))
+	properties, payload := translate.ToMQTT(m)
+	check(t, mqttprop.Validate(mqttprop.InPublish, properties))
+	equal(t, "MQTT payload", string(payload), string(c.Body))
 
 	_, body := receiveHTTP(t, m, now)
 	equal(t, "HTTP body", body, string(c.Body))

@@ -79,12 +79,12 @@ func sendMQTT(t testing.TB, properties *packets.Properties, payload string) *cor
 
 func receiveMQTT(t testing.TB, m *core.Message) (*packets.Properties, string) {
 	t.Helper()
-	encoding := translate.ToMQTT(m)
-	check(t, mqttprop.Validate(mqttprop.InPublish, encoding.Header))
-	block := append(mqttprop.AppendVarint(nil, uint32(len(encoding.Header))), encoding.Header...)
+	header, payload := translate.ToMQTT(m)
+	check(t, mqttprop.Validate(mqttprop.InPublish, header))
+	block := append(mqttprop.AppendVarint(nil, uint32(len(header))), header...)
 	var properties packets.Properties
 	check(t, properties.Unpack(bytes.NewBuffer(block), packets.PUBLISH))
-	return &properties, string(encoding.Payload)
+	return &properties, string(payload)
 }
 
 func encodeSMF(t testing.TB, payload any, metadata smfbody.Metadata) *translate.SMFContent {

@@ -13,11 +13,12 @@ import (
 //
 // A property that MQTT cannot carry is left out whole: one longer than 65,535
 // bytes, a string with U+0000, or a response topic with a wildcard.
-func ToMQTT(m *core.Message) core.Encoding {
+func ToMQTT(m *core.Message) (properties, payload []byte) {
 	if m.Format == core.FormatMQTT {
-		return core.Encoding{Header: m.Header, Payload: m.Payload}
+		return m.Header, m.Payload
 	}
-	return m.Converted(core.FormatMQTT, convertToMQTT)
+	converted := m.Converted(core.FormatMQTT, convertToMQTT)
+	return converted.Header, converted.Payload
 }
 
 func convertToMQTT(m *core.Message) core.Encoding {

@@ -43,9 +43,6 @@ func FromSMF(m *core.Message, content *SMFContent, scratch []byte) error {
 // format. A dead message gains metadata that says so. The result may point into
 // m and must not be changed.
 func ToSMF(m *core.Message) SMFContent {
-	if m.Format == core.FormatSMF && len(m.Header) == 0 && m.Death == nil {
-		return SMFContent{Body: m.Payload}
-	}
 	var content SMFContent
 	switch {
 	case m.Format == core.FormatSMF:
@@ -60,6 +57,11 @@ func ToSMF(m *core.Message) SMFContent {
 		content.Summary, content.Body = smfbody.WithDeath(content.Summary, content.Body, m.Death.Reason.Error(), validText(m.Death.Endpoint))
 	}
 	return content
+}
+
+// BareSMF reports whether ToSMF would return m's payload and nothing else.
+func BareSMF(m *core.Message) bool {
+	return m.Format == core.FormatSMF && len(m.Header) == 0 && m.Death == nil
 }
 
 func (c *SMFContent) appendHeader(header []byte) []byte {

@@ -24,7 +24,9 @@ func fullMQTT() *packets.Properties {
 
 func TestMQTTLeavesAsItArrived(t *testing.T) {
 	m := sendMQTT(t, fullMQTT(), "not UTF-8, whatever it says: \xff")
-	equal(t, "encoding", translate.ToMQTT(m), core.Encoding{Header: m.Header, Payload: m.Payload})
+	properties, payload := translate.ToMQTT(m)
+	equal(t, "properties", properties, m.Header)
+	equal(t, "payload", payload, m.Payload)
 }
 
 func TestMQTTToAMQP(t *testing.T) {

@@ -81,7 +81,7 @@ func (c *conn) read(limit int) (packet.Header, []byte, error) {
 		h, err := packet.ParseHeader(buffered, c.peer.Version)
 		need := h.PacketSize()
 		switch {
-		case errors.Is(err, packet.ErrIncomplete):
+		case err != nil && errors.Is(err, packet.ErrIncomplete):
 			need = len(buffered) + 1
 		case err != nil:
 			return h, nil, err

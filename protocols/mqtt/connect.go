@@ -85,7 +85,7 @@ func (c *conn) sessionOptions(hello *packet.Connect) router.SessionOptions {
 	}
 	if w := hello.Will; w != nil {
 		options.Will = &router.Will{
-			Message:      new(newMessage(destination(w.Topic), w.QoS, w.Retain, w.Properties, w.Payload)),
+			Message:      fillMessage(new(core.Message), destination(w.Topic), w.QoS, w.Retain, w.Properties, w.Payload),
 			DelaySeconds: w.DelaySeconds,
 		}
 		if w.HasExpiry {

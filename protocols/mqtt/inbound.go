@@ -32,11 +32,10 @@ type inbound struct {
 
 func destination(topic string) core.Destination { return core.Topic(core.TopicFromMQTT(topic)) }
 
-func newMessage(to core.Destination, qos byte, retain bool, properties, payload []byte) core.Message {
-	m := core.Message{
-		Destination: to, ExactlyOnce: core.QoS(qos) == core.ExactlyOnce, Retain: retain, DMQEligible: true,
-		Format: core.FormatMQTT, Header: properties, Payload: payload,
-	}
+// fillMessage returns m, which was empty. Building one aside and copying it would stall the processor.
+func fillMessage(m *core.Message, to core.Destination, qos byte, retain bool, properties, payload []byte) *core.Message {
+	m.Destination, m.ExactlyOnce, m.Retain, m.DMQEligible = to, core.QoS(qos) == core.ExactlyOnce, retain, true
+	m.Format, m.Header, m.Payload = core.FormatMQTT, properties, payload
 	if qos > 0 {
 		m.Mode = core.Persistent
 	}
@@ -59,8 +58,7 @@ func (c *conn) publish(h packet.Header, body []byte) error {
 	if p.QoS > 0 && c.peer.Version == packet.V5 && c.in.begin(&p) > receiveMaximum {
 		return violation(packet.ReceiveMaximumExceeded, "more publishes are unanswered than Receive Maximum allows")
 	}
-	m := &c.in.message
-	*m = newMessage(to, p.QoS, p.Retain, p.Properties, p.Payload)
+	m := fillMessage(&c.in.message, to, p.QoS, p.Retain, p.Properties, p.Payload)
 	if p.HasExpiry {
 		m.Deadline = c.server.Router.Now().Plus(1000 * uint64(lifetime(p.ExpirySeconds)))
 	}

@@ -24,7 +24,8 @@ type outbound struct {
 // Deliver implements router.Sink.
 func (c *conn) Deliver(m *core.Message, retain bool, subscriptionIDs []uint32) core.Reason {
 	topic := core.TopicToMQTT(m.Destination.Name)
-	p := packet.Publish{Topic: []byte(topic), Retain: retain, SubscriptionIDs: subscriptionIDs}
+	var p packet.Publish
+	p.Topic, p.Retain, p.SubscriptionIDs = []byte(topic), retain, subscriptionIDs
 	size, ok := form{c.server, c.peer}.fill(&p, m)
 	if !ok {
 		return core.Undeliverable
@@ -97,8 +98,7 @@ func (f form) fill(p *packet.Publish, m *core.Message) (size int, ok bool) {
 	if m.Format != core.FormatMQTT && mqttprop.HasWildcard(p.Topic) {
 		return 0, false
 	}
-	content := translate.ToMQTT(m)
-	p.Properties, p.Payload = content.Header, content.Payload
+	p.Properties, p.Payload = translate.ToMQTT(m)
 	if p.HasExpiry = m.Deadline != 0; p.HasExpiry { // [MQTT-3.3.2-6]
 		p.ExpirySeconds = uint32(min(m.TimeLeft(f.server.Router.Now(), time.Second), math.MaxUint32))
 	}

@@ -44,7 +44,7 @@ func (c *conn) publish(unknown error) (err error) {
 		}
 	}
 	m.Header, m.Payload = nil, nil
-	if err == nil && errors.Is(invalid, core.MalformedMessage) {
+	if err == nil && invalid != nil && errors.Is(invalid, core.MalformedMessage) {
 		return errViolation
 	}
 	return err
@@ -57,10 +57,9 @@ func (c *conn) parse(m *core.Message) (err error) {
 		in.topic = string(header.Topic)
 		in.to = core.Topic(in.topic)
 	}
-	*m = core.Message{
-		Destination: in.to, DMQEligible: header.Flags&frame.DMQEligible != 0, DeliverToOne: header.Flags&frame.DeliverToOne != 0,
-		HasPriority: header.Priority.Set, Priority: header.Priority.Value, ClassOfService: min(header.ClassOfService, highestClassOfService),
-	}
+	*m = core.Message{} // A literal with fields would be built aside and copied, which stalls the processor.
+	m.Destination, m.DMQEligible, m.DeliverToOne = in.to, header.Flags&frame.DMQEligible != 0, header.Flags&frame.DeliverToOne != 0
+	m.HasPriority, m.Priority, m.ClassOfService = header.Priority.Set, header.Priority.Value, min(header.ClassOfService, highestClassOfService)
 	// The flag says whether the publisher awaits an answer, so it outranks the mode.
 	if header.Flags&frame.Assured != 0 {
 		if m.Mode = core.NonPersistent; header.Mode() == frame.Persistent {
@@ -70,10 +69,9 @@ func (c *conn) parse(m *core.Message) (err error) {
 	if header.TimeToLive != 0 {
 		m.Deadline = c.server.Router.Now().Plus(header.TimeToLive)
 	}
-	content := translate.SMFContent{
-		ElidingEligible: header.Flags&frame.ElidingEligible != 0,
-		UserData:        header.UserData, TraceContext: header.TraceContext, Summary: header.ContentSummary, Body: c.frame.Body,
-	}
+	var content translate.SMFContent
+	content.ElidingEligible, content.UserData, content.TraceContext = header.Flags&frame.ElidingEligible != 0, header.UserData, header.TraceContext
+	content.Summary, content.Body = header.ContentSummary, c.frame.Body
 	if content.Summary == nil && header.AttachmentBytes.Set {
 		size := binary.BigEndian.AppendUint32(nil, header.AttachmentBytes.Value)
 		if content.Summary, err = smfbody.AppendLegacySummary(nil, size, len(content.Body)); err != nil {

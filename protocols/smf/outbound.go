@@ -65,14 +65,12 @@ func (d *direct) appendTo(b []byte, header *frame.TrMsg, body []byte) []byte {
 
 var queueTopicPrefix = core.Queue("").Topic()
 
-// describe fills in the header that m has as a direct message, and returns its body.
+// describe fills in the empty header that m has as a direct message, and returns its body.
 func (s *Server) describe(header *frame.TrMsg, m *core.Message) (body []byte) {
-	content, name := translate.ToSMF(m), m.Destination.Name
+	name := m.Destination.Name
 	header.TopicString, header.ClassOfService = name, m.ClassOfService
 	header.Priority = frame.Optional[uint8]{Value: m.Priority, Set: m.HasPriority}
-	header.UserData, header.TraceContext, header.ContentSummary = content.UserData, content.TraceContext, content.Summary
-	header.Flags = flagIf(content.ElidingEligible, frame.ElidingEligible) | flagIf(m.DMQEligible, frame.DMQEligible) |
-		flagIf(m.DeliverToOne, frame.DeliverToOne)
+	header.Flags = flagIf(m.DMQEligible, frame.DMQEligible) | flagIf(m.DeliverToOne, frame.DeliverToOne)
 	if m.Deadline != 0 {
 		header.TimeToLive = uint64(m.TimeLeft(s.Router.Now(), time.Millisecond))
 	}
@@ -84,6 +82,12 @@ func (s *Server) describe(header *frame.TrMsg, m *core.Message) (body []byte) {
 			header.QueueName = frame.Span{Offset: uint8(len(header.TopicPrefix)), Length: uint8(len(name))}
 		}
 	}
+	if translate.BareSMF(m) {
+		return m.Payload
+	}
+	content := translate.ToSMF(m)
+	header.UserData, header.TraceContext, header.ContentSummary = content.UserData, content.TraceContext, content.Summary
+	header.Flags |= flagIf(content.ElidingEligible, frame.ElidingEligible)
 	return content.Body
 }
 

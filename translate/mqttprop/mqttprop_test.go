@@ -216,3 +216,20 @@ func FuzzValidBlockIsWrittenBackUnchanged(f *testing.F) {
 		}
 	})
 }
+
+func TestATopicIsJudgedAsTextIsWithAnyByteAnywhere(t *testing.T) {
+	for size := 1; size <= 25; size++ {
+		for at := range size {
+			for c := range 256 {
+				name := bytes.Repeat([]byte{'a'}, size)
+				name[at] = byte(c)
+				encoded, _ := AppendPrefixed(nil, name)
+				r := NewReader(encoded)
+				topic, wildcard := r.Topic()
+				if valid := c > 0 && c < 0x80; valid != (r.Err() == nil) || valid != bytes.Equal(topic, name) || wildcard != (c == '+' || c == '#') {
+					t.Fatalf("%q gave %q, %v and %v", name, topic, wildcard, r.Err())
+				}
+			}
+		}
+	}
+}

@@ -2,6 +2,7 @@ package mqttprop
 
 import (
 	"encoding/binary"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -67,6 +68,22 @@ func ValidString[T string | []byte](text T) bool {
 		ascii = ascii && text[i] < utf8.RuneSelf
 	}
 	return len(text) <= MaxDataBytes && (ascii || utf8.Valid([]byte(text)))
+}
+
+// plainTopic reports whether a topic is ASCII without U+0000 or a wildcard, as
+// nearly all are. It looks at eight bytes at a time.
+func plainTopic(topic []byte) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	if len(topic) < 8 {
+		return !slices.ContainsFunc(topic, func(c byte) bool { return c == 0 || c == '+' || c == '#' || c >= utf8.RuneSelf })
+	}
+	var found uint64
+	for at := 0; at < len(topic); at += 8 {
+		// Among ASCII bytes, subtracting one sets a high bit only if one of them is zero.
+		w := binary.LittleEndian.Uint64(topic[min(at, len(topic)-8):])
+		found |= w | (w - ones) | ((w ^ '+'*ones) - ones) | ((w ^ '#'*ones) - ones)
+	}
+	return found&highs == 0
 }
 
 // HasWildcard reports whether a topic name holds a character that only a

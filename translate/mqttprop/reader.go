@@ -83,8 +83,17 @@ func (r *Reader) Varint() uint32 {
 func (r *Reader) Binary() []byte { return r.take(int(r.Uint16())) }
 
 // Text reads a UTF-8 Encoded String.
-func (r *Reader) Text() []byte {
-	text := r.Binary()
+func (r *Reader) Text() []byte { return r.checked(r.Binary()) }
+
+// Topic is Text for a topic name, and also reports whether that has a wildcard.
+func (r *Reader) Topic() (topic []byte, wildcard bool) {
+	if topic = r.Binary(); plainTopic(topic) {
+		return topic, false
+	}
+	return r.checked(topic), HasWildcard(topic)
+}
+
+func (r *Reader) checked(text []byte) []byte {
 	if !ValidString(text) {
 		r.fail(malformed("a string is not UTF-8, or contains U+0000"))
 		return nil

@@ -106,6 +106,14 @@ func ParseHeader(b []byte, v Version) (Header, error) {
 		return Header{}, ErrIncomplete
 	}
 	h := Header{Type: Type(b[0] >> 4), Flags: b[0] & 0x0f}
+	// A message of under 16 KiB, with nothing to refuse in any version.
+	if h.Type == PUBLISH && h.Flags&(flagsQoS|flagDup) < flagsQoS && len(b) > 2 {
+		if b[1] < 0x80 {
+			return Header{PUBLISH, h.Flags, 2, int(b[1])}, nil
+		} else if b[2] != 0 && b[2] < 0x80 {
+			return Header{PUBLISH, h.Flags, 3, int(b[1]&0x7f) | int(b[2])<<7}, nil
+		}
+	}
 	if err := h.checkFirstByte(v); err != nil {
 		return Header{}, err
 	}

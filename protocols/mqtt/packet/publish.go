@@ -44,7 +44,8 @@ func (p *Publish) decode(h Header, body []byte, v Version, fromServer bool) erro
 	*p = Publish{}
 	p.QoS, p.Retain, p.Dup = h.Flags&flagsQoS>>1, h.Flags&flagRetain != 0, h.Flags&flagDup != 0
 	r := mqttprop.NewReader(body)
-	p.Topic = r.Text() // [MQTT-3.3.2-1]
+	var wildcard bool
+	p.Topic, wildcard = r.Topic() // [MQTT-3.3.2-1]
 	if p.QoS > 0 {
 		p.PacketID = r.Uint16()
 	}
@@ -63,7 +64,7 @@ func (p *Publish) decode(h Header, body []byte, v Version, fromServer bool) erro
 		return zeroPacketID(PUBLISH)
 	case len(p.Topic) == 0 && p.TopicAlias == 0: // §3.3.2.1, [MQTT-4.7.3-1]
 		return protocolError(PUBLISH, "there is neither a topic nor a Topic Alias")
-	case mqttprop.HasWildcard(p.Topic): // [MQTT-3.3.2-2]
+	case wildcard: // [MQTT-3.3.2-2]
 		return protocolError(PUBLISH, "the topic contains a wildcard")
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"hash/crc32"
 	"math/rand/v2"
 	"time"
 )
@@ -25,13 +24,11 @@ const (
 	fillerVariants = 4093
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // pattern makes and checks the payloads of one run. Those of a run with
 // another seed do not pass. It is safe for concurrent use.
 type pattern struct {
 	size  int
-	seed  uint32
+	seed  uint64
 	noise []byte
 }
 
@@ -41,18 +38,26 @@ func newPattern(size int, seed uint64) *pattern {
 	binary.LittleEndian.PutUint64(key[:], cmp.Or(seed, rand.Uint64()))
 	noise := make([]byte, size+fillerVariants)
 	_, _ = rand.NewChaCha8(key).Read(noise) // It never fails.
-	return &pattern{size, binary.LittleEndian.Uint32(noise), noise}
+	return &pattern{size, binary.LittleEndian.Uint64(noise), noise}
 }
 
 func (p *pattern) filler(s stamp) []byte {
 	return p.noise[(s.sequence+uint64(s.publisher)*251)%fillerVariants:][:p.size-stampBytes]
 }
 
+// checksum is a multiplicative hash. A call for a CRC of so few bytes costs more than the rest of their check.
+func (p *pattern) checksum(s stamp) uint32 {
+	const odd = 0x9e3779b97f4a7c15
+	h := (p.seed ^ uint64(s.publisher)) * odd
+	h = (h ^ h>>32 ^ s.sequence) * odd
+	return uint32((h ^ h>>32 ^ uint64(s.sent)) * odd >> 32)
+}
+
 func (p *pattern) write(payload []byte, s stamp) {
 	binary.BigEndian.PutUint32(payload, s.publisher) // With a zero first, SMF never takes it for structured data.
 	binary.LittleEndian.PutUint64(payload[4:], s.sequence)
 	binary.LittleEndian.PutUint64(payload[12:], uint64(s.sent))
-	binary.LittleEndian.PutUint32(payload[checksumOffset:], crc32.Update(p.seed, castagnoli, payload[:checksumOffset]))
+	binary.LittleEndian.PutUint32(payload[checksumOffset:], p.checksum(s))
 	copy(payload[stampBytes:], p.filler(s))
 }
 
@@ -66,6 +71,5 @@ func (p *pattern) read(payload []byte) (stamp, bool) {
 		sequence:  binary.LittleEndian.Uint64(payload[4:]),
 		sent:      time.Duration(binary.LittleEndian.Uint64(payload[12:])),
 	}
-	checksum := crc32.Update(p.seed, castagnoli, payload[:checksumOffset])
-	return s, checksum == binary.LittleEndian.Uint32(payload[checksumOffset:]) && bytes.Equal(payload[stampBytes:], p.filler(s))
+	return s, p.checksum(s) == binary.LittleEndian.Uint32(payload[checksumOffset:]) && bytes.Equal(payload[stampBytes:], p.filler(s))
 }
