@@ -95,7 +95,7 @@ func topicProblem(topic string) string {
 		return "is empty"
 	case len(topic) > MaxTopicBytes:
 		return "is longer than 4096 bytes"
-	case strings.Count(topic, "/") >= MaxTopicLevels:
+	case len(topic) >= MaxTopicLevels && strings.Count(topic, "/") >= MaxTopicLevels:
 		return "has more than 128 levels"
 	case strings.IndexByte(topic, 0) >= 0:
 		return "contains a NUL character"

@@ -32,7 +32,8 @@ const (
 // burst is a publisher's consecutive messages on one route. They are encoded once for
 // each Form, and each subscriber's buffer is locked and written to once for them all.
 type burst struct {
-	route    *route
+	// to is a copy of the route's direct matches, as that may be reused before the burst ends.
+	to       []match
 	messages []core.Message
 	data     []byte
 	bytes    int
@@ -50,8 +51,8 @@ var bursts = sync.Pool{New: func() any { return &burst{} }}
 
 // gather is send for the publisher's own goroutine, which must flush before anything may overtake m.
 func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
-	repeated := f.previous == to && f.previousName == to.destination.Name
-	f.previous, f.previousName = to, to.destination.Name
+	repeated := to.serial != 0 && f.previous == to.serial
+	f.previous = to.serial
 	if !repeated || len(to.turns) > 0 || m.DeliverToOne || m.Retain || !worthABurst(to.direct, m.Size()) {
 		f.endBurst()
 		f.send(v, to, m)
@@ -59,7 +60,7 @@ func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
 	}
 	if f.burst == nil {
 		f.burst = bursts.Get().(*burst)
-		f.burst.route = to.keep()
+		f.burst.to = append(f.burst.to, to.direct...)
 	}
 	if len(to.far) > 0 {
 		f.sendFar(to, m, false, nil)
@@ -95,8 +96,8 @@ func (f *fanout) sendBurst() {
 	b := f.burst
 	f.burst = nil
 	var choosy []*match
-	for i := range b.route.direct {
-		to := &b.route.direct[i]
+	for i := range b.to {
+		to := &b.to[i]
 		if to.selector != nil {
 			choosy = append(choosy, to)
 		} else if !f.deliverAll(to, b) {
@@ -114,11 +115,12 @@ func (f *fanout) sendBurst() {
 		}
 		f.inspect.end()
 	}
+	clear(b.to)
 	clear(b.messages)
 	for i := range b.encoded {
 		b.encoded[i].form = nil
 	}
-	*b = burst{messages: b.messages[:0], data: b.data[:0], encoded: b.encoded[:0]}
+	*b = burst{to: b.to[:0], messages: b.messages[:0], data: b.data[:0], encoded: b.encoded[:0]}
 	if bursts.Put(b); len(f.owed) > maxOwed {
 		f.flush()
 	}

@@ -55,10 +55,9 @@ type fanout struct {
 	inspect inspection
 	// choosesNone says that another member has a deliver-to-one message's chosen subscriber.
 	choosesNone bool
-	// previous is the route of the last message since a flush, and previousName where that led then.
-	previous     *route
-	previousName string
-	burst        *burst
+	// previous is the serial of the last message's route, if there was one since a flush.
+	previous uint64
+	burst    *burst
 }
 
 // inspection decodes a message's content once, if anything needs it.
@@ -155,7 +154,7 @@ func (f *fanout) flush() { f.conclude(false) }
 
 // conclude with eager is for a goroutine that holds no lock, and has nothing else to do.
 func (f *fanout) conclude(eager bool) {
-	f.previous = nil
+	f.previous = 0
 	f.endBurst()
 	for _, o := range f.owed {
 		if o.owedBy.CompareAndSwap(f, nil); eager && len(f.owed) == 1 && o.sender != nil {

@@ -13,6 +13,7 @@ import (
 // memory of the one that it replaces, as each collection has to mark every subscription.
 type routeCache struct {
 	last    *route
+	serial  uint64
 	slots   [32]*route
 	scratch []*subscription
 	// retired were replaced while they were tallied, the oldest first.
@@ -44,7 +45,7 @@ func (c *routeCache) find(r *routes, to core.Destination, publisher *Client) *ro
 // passToSibling makes the family's route that to a destination, if it is the same but for the name.
 func (c *routeCache) passToSibling(r *routes, to core.Destination, publisher *Client) bool {
 	f := c.family
-	if f == nil || f.kept || f.tallied || to.Kind != core.ToTopic {
+	if f == nil || f.kept || to.Kind != core.ToTopic {
 		return false
 	}
 	r.mu.RLock()
@@ -79,9 +80,10 @@ func (c *routeCache) resolve(r *routes, to core.Destination, publisher *Client, 
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	c.family = nil
+	c.serial++
 	clear(found.stored)
 	clear(found.direct)
-	*found = route{destination: to, generation: r.generation.Load(), stored: found.stored[:0], direct: found.direct[:0], far: found.far[:0]}
+	*found = route{destination: to, generation: r.generation.Load(), serial: c.serial, stored: found.stored[:0], direct: found.direct[:0], far: found.far[:0]}
 	from := publisher.scope
 	if from == everywhere { // or its own member has asked
 		if found.err = publisher.MayPublishTo(to); found.err != nil {

@@ -76,6 +76,23 @@ func TestTopicsThatDifferInTheirLastLevelEachGoTheirOwnWay(t *testing.T) {
 	}
 }
 
+func TestTopicsThatShareARouteAreCountedApart(t *testing.T) {
+	b := newBroker(t)
+	check(t, b.connect().NewSubscriber(nowhere{}).Add(filter(t, core.SMF, "t/*"), false))
+	p := b.connect()
+	for n := range 600 {
+		check(t, p.Publish(message([]string{"t/a", "t/b", "t/a", "t/c", "t/a", "t/b"}[n%6], "x", core.AtMostOnce)))
+	}
+	p.Flush()
+	streams, err := b.Streams("v")
+	check(t, err)
+	counts := map[string]int64{}
+	for _, s := range streams {
+		counts[s.To.Name] = s.Messages
+	}
+	expect(t, "messages", fmt.Sprint(counts), "map[t/a:300 t/b:200 t/c:100]")
+}
+
 func TestANewTopicOnEveryMessageAllocatesNextToNothing(t *testing.T) {
 	b := newBroker(t)
 	subscriber := b.connect().NewSubscriber(nowhere{})

@@ -150,10 +150,12 @@ func (m *match) include(sub *subscription) {
 }
 
 // route is where one publisher's messages to one destination go. It holds until that
-// publisher next finds one or, if it is kept or tallied, for as long as that lasts.
+// publisher next finds one or, if it is kept, for good. While it is tallied, only its destination may change.
 type route struct {
 	destination core.Destination
 	generation  uint64
+	// serial numbers those of a routeCache from 1. It stays when one passes to a sibling topic.
+	serial uint64
 	// err is set if the destination is invalid, or a queue that does not exist.
 	err    error
 	stored []match

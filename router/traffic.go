@@ -104,6 +104,8 @@ type tally struct {
 
 type run struct {
 	route *route
+	// to is where the route led, which may since have passed to a sibling topic.
+	to    core.Destination
 	count int
 }
 
@@ -112,13 +114,17 @@ const maxRuns = 32
 
 func (t *tally) add(r *route) {
 	n := len(t.runs)
-	if n > 0 && (t.runs[n-1].route == r || n == maxRuns) {
+	if n == maxRuns {
 		t.runs[n-1].count++
-	} else if r.tallied {
-		t.runs[slices.IndexFunc(t.runs, func(each run) bool { return each.route == r })].count++
-	} else {
-		t.runs, r.tallied = append(t.runs, run{r, 1}), true
+		return
 	}
+	for i := n - 1; i >= 0 && r.tallied; i-- {
+		if each := &t.runs[i]; each.route == r && each.to == r.destination {
+			each.count++
+			return
+		}
+	}
+	t.runs, r.tallied = append(t.runs, run{r, r.destination, 1}), true
 }
 
 func (c *Client) countReceived(t *tally) {
@@ -131,7 +137,7 @@ func (c *Client) countReceived(t *tally) {
 	for _, each := range t.runs {
 		each.route.tallied = false
 		if total += each.count; each.route.err == nil {
-			s := all.stream(streamKey{c.protocol, each.route.destination}, now)
+			s := all.stream(streamKey{c.protocol, each.to}, now)
 			if s.add(now, each.count); now-s.reached >= 1000 {
 				s.reach, s.reached = each.route.reach(), now
 			}
