@@ -68,7 +68,6 @@ func (f *fanout) gather(v *vpn, to *route, m *core.Message) {
 	b := f.burst
 	b.messages = append(b.messages, core.Message{})
 	b.data = m.CopyTo(&b.messages[len(b.messages)-1], b.data)
-	b.messages[len(b.messages)-1].Destination = to.destination
 	if b.bytes += m.Size() + len(to.destination.Name) + 16; b.bytes >= burstBytes {
 		f.endBurst()
 	}

@@ -39,6 +39,16 @@ func FromSMF(m *core.Message, content *SMFContent, scratch []byte) error {
 	return nil
 }
 
+// FromBareSMF is a quicker FromSMF for content that is only a body. It reports false,
+// and does nothing, unless that is plain bytes.
+func FromBareSMF(m *core.Message, body []byte) bool {
+	if smfbody.LooksStructured(body) {
+		return false
+	}
+	m.Format, m.Header, m.Payload = core.FormatSMF, nil, body
+	return true
+}
+
 // ToSMF returns m's content as its publisher sent it, or converted from another
 // format. A dead message gains metadata that says so. The result may point into
 // m and must not be changed.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"sluice/core"
+	"sluice/protocols/internal/wire"
 	"sluice/protocols/mqtt/packet"
 	"sluice/router"
 )
@@ -14,6 +15,7 @@ import (
 type inbound struct {
 	// Of the reader. The last topic is kept as sent and as parsed, which spares
 	// a client that repeats it an allocation per message.
+	names       wire.Names
 	topic       string
 	destination core.Destination
 	aliases     map[uint16]core.Destination
@@ -91,7 +93,7 @@ func (in *inbound) resolve(p *packet.Publish) (core.Destination, error) {
 		return to, nil
 	}
 	if in.topic != string(p.Topic) {
-		in.topic = string(p.Topic)
+		in.topic = in.names.Of(p.Topic)
 		in.destination = destination(in.topic)
 	}
 	if p.TopicAlias != 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"sluice/core"
+	"sluice/protocols/internal/wire"
 	"sluice/protocols/smf/frame"
 	"sluice/translate"
 	"sluice/translate/smfbody"
@@ -16,6 +17,7 @@ const highestClassOfService = 2
 type inbound struct {
 	message core.Message
 	header  []byte
+	names   wire.Names
 	// to is what topic, the latest, stands for.
 	topic string
 	to    core.Destination
@@ -54,7 +56,7 @@ func (c *conn) publish(unknown error) (err error) {
 func (c *conn) parse(m *core.Message) (err error) {
 	in, header := &c.inbound, &c.frame.Message
 	if string(header.Topic) != in.topic {
-		in.topic = string(header.Topic)
+		in.topic = in.names.Of(header.Topic)
 		in.to = core.Topic(in.topic)
 	}
 	*m = core.Message{} // A literal with fields would be built aside and copied, which stalls the processor.
@@ -68,6 +70,9 @@ func (c *conn) parse(m *core.Message) (err error) {
 	}
 	if header.TimeToLive != 0 {
 		m.Deadline = c.server.Router.Now().Plus(header.TimeToLive)
+	}
+	if header.IsBare() && translate.FromBareSMF(m, c.frame.Body) {
+		return nil
 	}
 	var content translate.SMFContent
 	content.ElidingEligible, content.UserData, content.TraceContext = header.Flags&frame.ElidingEligible != 0, header.UserData, header.TraceContext

@@ -8,6 +8,7 @@
 package smfbody
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -51,7 +52,7 @@ func Structured(attachment []byte, stated Kind) (sdt.Item, error) {
 }
 
 func apparentKind(attachment []byte) Kind {
-	if len(attachment) >= sdt.WideHeaderBytes && bigEndian(attachment[1:sdt.WideHeaderBytes]) == uint64(len(attachment)) {
+	if len(attachment) >= sdt.WideHeaderBytes && uint64(binary.BigEndian.Uint32(attachment[1:])) == uint64(len(attachment)) {
 		for kind := Text; kind <= Stream; kind++ {
 			if attachment[0] == byte(itemTypes[kind])<<2|3 {
 				return kind

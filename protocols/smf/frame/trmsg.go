@@ -110,6 +110,11 @@ func (m *TrMsg) Mode() DeliveryMode {
 	return m.DeliveryMode.Or(Direct)
 }
 
+// IsBare reports whether the header adds nothing to the body's content.
+func (m *TrMsg) IsBare() bool {
+	return m.Flags&ElidingEligible == 0 && m.UserData == nil && m.TraceContext == nil && m.ContentSummary == nil && !m.AttachmentBytes.Set
+}
+
 // Append appends a frame with that body.
 func (m *TrMsg) Append(dst, body []byte) []byte {
 	return append(m.AppendHeader(dst, len(body)), body...)
@@ -177,8 +182,10 @@ func (m *TrMsg) appendTopic(dst []byte) []byte {
 	if size == 0 {
 		return dst
 	}
-	dst = append(appendHead(dst, paramTopic, size+1), m.TopicPrefix...)
-	dst = append(dst, m.TopicString...)
+	if dst = appendHead(dst, paramTopic, size+1); size == len(m.TopicString) {
+		return append(append(dst, m.TopicString...), 0)
+	}
+	dst = append(append(dst, m.TopicPrefix...), m.TopicString...)
 	return append(append(dst, m.Topic...), 0)
 }
 
