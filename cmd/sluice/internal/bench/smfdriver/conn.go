@@ -56,16 +56,20 @@ func (c *conn) next(wait bool) (bool, error) {
 	if whole == nil {
 		return false, err
 	}
+	return true, c.decode(whole)
+}
+
+func (c *conn) decode(whole []byte) error {
 	switch err := c.frame.Decode(whole); {
 	case err != nil:
-		return false, err
+		return err
 	case c.frame.Response.Failed():
 		r := c.frame.Response
-		return false, fmt.Errorf("the broker answered %s", strings.TrimSuffix(fmt.Sprintf("%d %s: %s", r.Code, r.Text, c.frame.Detail), ": "))
+		return fmt.Errorf("the broker answered %s", strings.TrimSuffix(fmt.Sprintf("%d %s: %s", r.Code, r.Text, c.frame.Detail), ": "))
 	case c.frame.Protocol == frame.ProtocolAssuredCtrl:
-		return true, c.control.Decode(c.frame.Body)
+		return c.control.Decode(c.frame.Body)
 	}
-	return true, nil
+	return nil
 }
 
 // request flushes, and skips to the response.
