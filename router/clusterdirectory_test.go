@@ -270,3 +270,14 @@ func TestAMembersDataDoesNotOpenOnItsOwn(t *testing.T) {
 		check(t, store.Close())
 	})
 }
+
+func TestTheLastMemberCannotDrainWhetherOrNotItCanReadTheDirectory(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, n *network, a, b *node) {
+		check(t, b.Drain())
+		time.Sleep(time.Minute)
+		for _, unreadable := range []bool{false, true} {
+			n.isolate(a, unreadable)
+			expect(t, "refusal", core.ReasonOf(a.Drain()), core.InvalidRequest)
+		}
+	})
+}

@@ -35,7 +35,7 @@ func (r *Router) Drain() error {
 	if c == nil {
 		return ErrNoCluster
 	}
-	return c.changeMembers(func(d *directory) error {
+	err := c.changeMembers(func(d *directory) error {
 		if own := d.find(c.self); own != nil && own.Stage != serving {
 			return nil
 		} else if at := slices.IndexFunc(d.Members, func(m listedMember) bool { return m.Stage != serving }); at >= 0 {
@@ -45,12 +45,18 @@ func (r *Router) Drain() error {
 		}
 		return c.chooseSuccessor(d)
 	})
+	if errors.Is(err, core.Busy) && r.Joined() && !c.draining() && len(c.others()) == 0 {
+		return errNoSuccessor // the last member may be unable to read the directory, and waiting would not help it
+	}
+	return err
 }
+
+var errNoSuccessor = core.InvalidRequest.With("there is no other member to take over")
 
 func (c *cluster) chooseSuccessor(d *directory) error {
 	own, others := d.find(c.self), c.others()
 	if own == nil || len(others) == 0 {
-		return core.InvalidRequest.With("there is no other member to take over")
+		return errNoSuccessor
 	}
 	own.Stage, own.Successor = draining, others[int(c.self)%len(others)].id
 	return nil
