@@ -16,10 +16,11 @@ import (
 type amqp10 struct{}
 
 type amqpConn struct {
-	conn       *amqp.Conn
-	session    *amqp.Session
-	sender     *amqp.Sender
-	sentDirect bool
+	conn    *amqp.Conn
+	session *amqp.Session
+	sender  *amqp.Sender
+	// spare is an idle link, there once a direct message has been sent. See awaitObjection.
+	spare *amqp.Sender
 
 	receiver *amqp.Receiver
 	source   Source
@@ -76,7 +77,11 @@ func (c *amqpConn) Publish(ctx context.Context, m *Message) (_ Confirm, err erro
 		}
 	}
 	if m.Mode == core.Direct {
-		c.sentDirect = true
+		if c.spare == nil {
+			if c.spare, err = c.session.NewSender(ctx, "", nil); err != nil {
+				return nil, amqpFailure(ctx, err)
+			}
+		}
 		return confirmed, amqpFailure(ctx, c.sender.Send(ctx, toAMQP(m), &amqp.SendOptions{Settled: true}))
 	}
 	receipt, err := c.sender.SendWithReceipt(ctx, toAMQP(m), nil)
@@ -168,15 +173,12 @@ func (c *amqpConn) Close(ctx context.Context) error {
 
 // awaitObjection talks on another link, so that a detach which refuses a direct
 // message arrives first. The library ignores the error of one that crosses its own.
+// That link cannot be attached now, as the library may reuse a handle before it has detached it.
 func (c *amqpConn) awaitObjection(ctx context.Context) error {
-	if !c.sentDirect {
+	if c.spare == nil {
 		return nil
 	}
-	other, err := c.session.NewSender(ctx, "", nil)
-	if err != nil {
-		return err
-	}
-	return other.Close(ctx)
+	return c.spare.Close(ctx)
 }
 
 // giveBack releases what was not acknowledged. Left unsettled, each message would
