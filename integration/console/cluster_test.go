@@ -3,6 +3,7 @@
 package console_test
 
 import (
+	"net/http"
 	"testing"
 
 	"sluice/integration/harness"
@@ -30,6 +31,10 @@ func TestClusterIsShownAndOperated(t *testing.T) {
 	publish(t, member, harness.JSON{"topic": "far", "payload": "waits"})
 	b.press("Cluster")
 	b.see("2 of 3", c.Addresses[2]+" out of reach Remove 1 ", "one copy for each member")
+	harness.Eventually(t, "the two have a leader, in case the third was it", func() bool {
+		status, _ := member.SEMP(http.MethodPut, "/config"+harness.QueuePath("after"), nil)
+		return status == http.StatusOK
+	})
 	b.press("Remove " + c.Addresses[2])
 	b.press("Remove")
 	b.rows(c.Addresses[:2]...)
