@@ -36,7 +36,8 @@ func TestMain(m *testing.M) {
 	if err := harness.RaiseOwnLoopback(); err != nil {
 		log.Fatal(err, "; use `make deploy`")
 	}
-	bridge := exec.Command("sh", "-ec", "ip link add br0 up type bridge; ip address add "+gateway+"/24 dev br0")
+	// Without an address of its own, a bridge takes its lowest port's, and containers' ARP entries for it go stale.
+	bridge := exec.Command("sh", "-ec", "ip link add br0 address 02:00:00:00:00:01 up type bridge; ip address add "+gateway+"/24 dev br0")
 	if output, err := bridge.CombinedOutput(); err != nil {
 		log.Fatalf("%v: %s", err, output)
 	}
