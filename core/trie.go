@@ -25,7 +25,7 @@ type nodeIndex[V comparable] struct {
 	// positions indexes values once there are too many to search.
 	positions map[V]int
 	// names has those of literals once there are many.
-	names *nameSieve
+	names nameSieve
 }
 
 func (n *trieNode[V]) indexed() *nodeIndex[V] {
@@ -162,17 +162,14 @@ func (n *trieNode[V]) setChild(l level, child *trieNode[V]) {
 // sift follows the addition of a literal.
 func (n *trieNode[V]) sift(name string) {
 	if len(n.literals) >= sievedLiterals {
-		if n.indexed().names == nil {
-			n.index.names = &nameSieve{}
-		}
-		n.index.names.added(name, n.literals, len(n.literals))
+		n.indexed().names.added(name, n.literals, len(n.literals))
 	} else if n.index != nil {
-		n.index.names = nil
+		n.index.names = nameSieve{}
 	}
 }
 
 func (n *trieNode[V]) literal(name string) *trieNode[V] {
-	if n.index != nil && n.index.names != nil && n.index.names.excludes(name) {
+	if n.index != nil && n.index.names.excludes(name) {
 		return nil
 	}
 	return n.literals[name]
