@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 	"strings"
 
 	"github.com/Azure/go-amqp"
@@ -35,13 +36,17 @@ func (amqp10) dial(ctx context.Context, b *Broker) (Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return openAMQP(ctx, b, socket)
+}
+
+func openAMQP(ctx context.Context, b *Broker, socket net.Conn) (_ Conn, err error) {
 	options := &amqp.ConnOptions{HostName: b.urls[0].Hostname(), SASLType: amqp.SASLTypeAnonymous()}
 	if b.username != "" || b.password != "" {
 		options.SASLType = amqp.SASLTypePlain(b.username, b.password)
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	c := new(amqpConn)
-	if c.conn, err = amqp.NewConn(ctx, socket, options); err == nil {
+	if c.conn, err = amqp.NewConn(ctx, dataFirst{socket}, options); err == nil {
 		c.session, err = c.conn.NewSession(ctx, nil)
 	}
 	if err != nil {
@@ -55,6 +60,18 @@ func (amqp10) dial(ctx context.Context, b *Broker) (Conn, error) {
 		return nil, amqpFailure(ctx, err)
 	}
 	return c, nil
+}
+
+// dataFirst leaves an error to the next read. TLS 1.2 returns a refusal together with
+// the end of the connection, and go-amqp drops what comes with an error.
+type dataFirst struct{ net.Conn }
+
+func (d dataFirst) Read(p []byte) (int, error) {
+	n, err := d.Conn.Read(p)
+	if n > 0 {
+		return n, nil
+	}
+	return 0, err
 }
 
 func amqpFailure(ctx context.Context, err error) error {
@@ -168,7 +185,16 @@ func (c *amqpConn) Close(ctx context.Context) error {
 	if c.sender != nil {
 		sending = cmp.Or(c.awaitObjection(ctx), c.sender.Close(ctx))
 	}
-	return amqpFailure(ctx, cmp.Or(receiving, sending, c.conn.Close()))
+	return amqpFailure(ctx, cmp.Or(receiving, sending, c.hangUp()))
+}
+
+// hangUp fails only with the broker's own objection. The library does not wait for the answer
+// to its close, so a proxy that hangs up at the end of TLS would pass for a lost connection.
+func (c *amqpConn) hangUp() error {
+	if closed, ok := errors.AsType[*amqp.ConnError](c.conn.Close()); ok && closed.RemoteErr != nil {
+		return closed.RemoteErr
+	}
+	return nil
 }
 
 // awaitObjection talks on another link, so that a detach which refuses a direct
