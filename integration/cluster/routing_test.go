@@ -152,6 +152,13 @@ func sharedGroups(t *testing.T, a, b *harness.Broker) {
 				arrivals <- payload + "@" + member.Host()
 			}).subscribe("$share/g/"+topic, qos)
 		}
+		// A group with a queue follows its consumers as any queue does, a moment after they come.
+		for served := ""; qos == 1 && (!strings.Contains(served, a.Host()) || !strings.Contains(served, b.Host())); {
+			publish(t, a, topic, "early")
+			if served += next(t, arrivals, 1); strings.Count(served, "early") > 1000 {
+				t.Fatalf("one member gets everything: %.60s", served)
+			}
+		}
 		send(t, a, []smf.DeliveryMode{smf.Direct, smf.Persistent}[qos], topic, "1 2 3 4 5 6 7 8")
 		got := sorted(next(t, arrivals, 8))
 		expect(t, topic, strings.NewReplacer("@"+a.Host(), "", "@"+b.Host(), "").Replace(got), "1 2 3 4 5 6 7 8")
