@@ -101,6 +101,11 @@ func (c *Client) CountDiscard(reason core.Reason) {
 // transactions, and closes its remaining sources, whose unsettled messages count
 // as Failed. Its temporary endpoints linger.
 func (c *Client) Close() {
+	c.release()
+	c.unlist()
+}
+
+func (c *Client) release() {
 	if c.stopExpiry != nil {
 		c.stopExpiry()
 	}
@@ -127,6 +132,10 @@ func (c *Client) Close() {
 		q.startLinger()
 	}
 	c.closeBuffers()
+}
+
+// unlist comes last, so that a client which is seen to be gone holds nothing.
+func (c *Client) unlist() {
 	c.vpn.mu.Lock()
 	defer c.vpn.mu.Unlock()
 	delete(c.vpn.clients, c)

@@ -242,8 +242,9 @@ type Farewell struct {
 // deliveries wait for the next connection, or go back to their group.
 func (s *Session) Close(farewell Farewell) {
 	defer close(s.closed)
+	defer s.client.unlist()
 	st := s.state
-	s.client.Close()
+	s.client.release()
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	s.setOutlet(nil)
