@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -334,6 +335,7 @@ func (cl *cluster) settle(addresses ...string) {
 		}
 		return len(digests) == 1
 	})
+	synctest.Wait() // for their acknowledgements to reach the leader
 }
 
 func setUp(t testing.TB) state.Record {
