@@ -3,6 +3,7 @@ package group
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -10,6 +11,7 @@ import (
 
 	"sluice/core/config"
 	"sluice/spool"
+	"sluice/spool/internal/diskfile"
 	"sluice/spool/state"
 	"sluice/spool/vfs/simfs"
 )
@@ -97,6 +99,14 @@ func files(t *testing.T, disk *simfs.FS, suffix string) []string {
 }
 
 // The damaged node and one that lags are a majority, and must not elect a leader.
+// replayedFrom returns the log address in a disk's checkpoint. A start reads nothing before it.
+func replayedFrom(t *testing.T, disk *simfs.FS) (address uint64) {
+	r, err := diskfile.Open(disk, "checkpoint", "CP")
+	check(t, err)
+	check(t, errors.Join(r.Numbers(new(uint64), new(uint64), &address), r.File.Close()))
+	return address
+}
+
 func TestADamagedMemberDoesNotVoteUntilItIsRebuilt(t *testing.T) {
 	flip := func(suffix string, offset int64) func(*testing.T, *simfs.FS) {
 		return func(t *testing.T, disk *simfs.FS) {
@@ -113,8 +123,14 @@ func TestADamagedMemberDoesNotVoteUntilItIsRebuilt(t *testing.T) {
 			check(t, disk.Remove(names[len(names)-1]))
 		}
 	}
+	flipReplayed := func(t *testing.T, disk *simfs.FS) {
+		names := files(t, disk, ".log")
+		base, err := strconv.ParseInt(strings.TrimSuffix(names[len(names)-1], ".log"), 16, 64)
+		check(t, err)
+		flip(".log", 50+max(0, int64(replayedFrom(t, disk))-base))(t, disk)
+	}
 	for name, damage := range map[string]func(*testing.T, *simfs.FS){
-		"checkpoint changed": flip("checkpoint", 60), "log changed": flip(".log", 50), "identity changed": flip("member", 22),
+		"checkpoint changed": flip("checkpoint", 60), "log changed": flipReplayed, "identity changed": flip("member", 22),
 		"last segment gone": remove(".log"), "checkpoint gone": remove("checkpoint"), "vote gone": remove("vote"), "identity gone": remove("member"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -125,6 +141,9 @@ func TestADamagedMemberDoesNotVoteUntilItIsRebuilt(t *testing.T) {
 				behind := cl.crash(lagging)
 				cl.publish(1, 25)
 				time.Sleep(2 * time.Second)
+				for n := cl.node(damaged); replayedFrom(t, n.disk) == n.report().Address; time.Sleep(2 * time.Second) {
+					cl.commit(&state.Remove{})
+				}
 				disk, whole := cl.crash(damaged), cl.crash(leader)
 				damage(t, disk)
 				if n := cl.start(damaged, disk); len(n.aside) == 0 {
