@@ -287,9 +287,9 @@ func (m *member) lose() {
 	m.dropWaiting()
 	m.noteGap()
 	m.mu.Unlock()
+	m.updateUp() // first, or a client that loses its tunnel could be sent straight back into one
 	m.closeTunnels()
 	m.dropClaims(func(key claimKey, _ *heldClaim) bool { return !key.durable() })
-	m.updateUp()
 	m.cluster.log.Warn().Str("member", m.name).Msg("a member is out of reach; guaranteed messages for it wait")
 	m.cluster.tendAll()
 	m.cluster.noteProgress()
