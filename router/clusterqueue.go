@@ -75,6 +75,9 @@ func (s *spread) followSettings(q *queue) {
 		s.open, s.owners = !ordered, nil
 	}
 	s.shared, s.ordered = shared, ordered
+	if c := q.vpn.router.cluster; c.started.Load() && q.closed == nil { // now, for a message that follows the change at once
+		c.planTurns(q, c.demands(q))
+	}
 	q.markDue()
 }
 

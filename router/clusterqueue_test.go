@@ -44,6 +44,18 @@ func TestTopicsAndQueuesAreClusteredEachOnTheirOwn(t *testing.T) {
 	}
 }
 
+func TestTurnsFollowAChangeWithoutWaitingToBeTended(t *testing.T) {
+	inCluster(t, 2, func(t *testing.T, _ *network, a, b *node) {
+		a.cluster.tender.Stop()
+		a.queue("q", shared, "t")
+		a.connect().publish("t", "1 2")
+		a.set(queuePath("q"), config.Values{"clusteredEnabled": false})
+		a.connect().publish("t", "3 4")
+		expect(t, "on A", a.holds("q"), "1 3 4")
+		expect(t, "on B", b.holds("q"), "2")
+	})
+}
+
 func TestABacklogMovesToTheMemberWithConsumers(t *testing.T) {
 	inCluster(t, 3, func(t *testing.T, n *network, a, b *node) {
 		a.queue("q", shared, "t")
