@@ -30,7 +30,7 @@ func TestAnAbruptEndAfterTheLastAnswerIsNoFailure(t *testing.T) {
 	server := must(sluice.Start(sluice.Options{
 		DataDir: t.TempDir(), Ports: map[sluice.Service]sluice.Port{sluice.AMQP: sluice.AnyPort}, OnlyListedPorts: true,
 	}))
-	defer server.Shutdown(t.Context())
+	defer func() { _ = server.Shutdown(t.Context()) }()
 	b := must(NewBroker(Options{URL: "amqp://" + server.Address(sluice.AMQP).String()}, t.Logf))
 	conn := must(openAMQP(t.Context(), b, abruptEnd{must(b.dialSocket(t.Context()))}))
 	must(conn.Publish(t.Context(), &Message{Destination: core.Destination{Kind: core.ToTopic, Name: "a"}, Mode: core.Direct}))
