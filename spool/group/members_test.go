@@ -98,7 +98,6 @@ func files(t *testing.T, disk *simfs.FS, suffix string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, suffix) })
 }
 
-// The damaged node and one that lags are a majority, and must not elect a leader.
 // replayedFrom returns the log address in a disk's checkpoint. A start reads nothing before it.
 func replayedFrom(t *testing.T, disk *simfs.FS) (address uint64) {
 	r, err := diskfile.Open(disk, "checkpoint", "CP")
@@ -107,6 +106,7 @@ func replayedFrom(t *testing.T, disk *simfs.FS) (address uint64) {
 	return address
 }
 
+// The damaged node and one that lags are a majority, and must not elect a leader.
 func TestADamagedMemberDoesNotVoteUntilItIsRebuilt(t *testing.T) {
 	flip := func(suffix string, offset int64) func(*testing.T, *simfs.FS) {
 		return func(t *testing.T, disk *simfs.FS) {

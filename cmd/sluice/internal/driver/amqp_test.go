@@ -33,7 +33,7 @@ func TestAnAbruptEndAfterTheLastAnswerIsNoFailure(t *testing.T) {
 	defer func() { _ = server.Shutdown(t.Context()) }()
 	b := must(NewBroker(Options{URL: "amqp://" + server.Address(sluice.AMQP).String()}, t.Logf))
 	conn := must(openAMQP(t.Context(), b, abruptEnd{must(b.dialSocket(t.Context()))}))
-	must(conn.Publish(t.Context(), &Message{Destination: core.Destination{Kind: core.ToTopic, Name: "a"}, Mode: core.Direct}))
+	must(conn.Publish(t.Context(), &Message{Destination: core.Topic("a"), Mode: core.Direct}))
 	if err := conn.Close(t.Context()); err != nil {
 		t.Error(err)
 	}
